@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIND ?= 127.0.0.1:8000
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: run install test lint
+
+run: install
+	$(BIN)/tokentell serve --bind $(BIND)
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tokentell needs Python 3.11+; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.cfg constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-dev: setup.cfg constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	@touch $@ .venv/installed

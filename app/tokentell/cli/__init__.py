@@ -1,0 +1,35 @@
+"""The `tokentell` command."""
+
+from typing import Any
+
+import click
+
+from tokentell.cli.count import count
+from tokentell.cli.keys import keys
+from tokentell.cli.models import models
+from tokentell.cli.serve import serve
+from tokentell.errors import TokentellError, UnknownModel
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except UnknownModel as error:
+            raise click.ClickException(f"{error} (`tokentell models` lists them)") from None
+        except TokentellError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[serve, count, models, keys],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="tokentell")
+def main() -> None:
+    """Exact token counts for open-weight models.
+
+    Settings come from the TOML file that TOKENTELL_CONFIG names, and from TOKENTELL_DATA_DIR,
+    TOKENTELL_MODELS_DIR and TOKENTELL_API_KEYS.
+    """

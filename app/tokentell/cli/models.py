@@ -1,0 +1,80 @@
+"""tokentell models"""
+
+import shutil
+from pathlib import Path
+
+import click
+
+from tokentell.cli.output import json_option, print_json, print_table
+from tokentell.models.catalogue import Catalogue
+from tokentell.models.status import Status, load_status
+from tokentell.settings import load_settings
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def models(context: click.Context, as_json: bool) -> None:
+    """Show what is ready, what is missing and why, and whether the files are the pinned ones."""
+    if context.invoked_subcommand:
+        return
+    catalogue = Catalogue(load_settings())
+    statuses = {model.id: load_status(model, download=False) for model in catalogue}
+    if as_json:
+        print_json(
+            [
+                {"id": model_id, **status._asdict(), "files": [file._asdict() for file in status.files]}
+                for model_id, status in statuses.items()
+            ]
+        )
+    else:
+        rows = ([model_id, s.state, _pins(s), s.problem or _place(s)] for model_id, s in statuses.items())
+        print_table(["MODEL", "STATE", "FILES", "WHERE, OR WHY NOT"], rows)
+    for problem in catalogue.problems:
+        click.echo(f"Warning: {problem}", err=True)
+
+
+@models.command()
+@click.argument("names", metavar="[MODEL]...", nargs=-1)
+@click.option(
+    "--to",
+    "target",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also copy the files here, to serve as TOKENTELL_MODELS_DIR on a machine with no network.",
+)
+def pull(names: tuple[str, ...], target: Path | None) -> None:
+    """Download the files of the models named, or of all."""
+    catalogue = Catalogue(load_settings())
+    chosen = [catalogue.find(name) for name in names] or list(catalogue)
+    failed = 0
+    for number, model in enumerate(chosen, 1):
+        click.echo(f"[{number}/{len(chosen)}] {model.id}")
+        status = load_status(model, download=True)
+        for file in status.files:
+            if target:
+                _copy(file.path, target / model.model.repository / file.name)
+            click.echo(f"  {file.name}: {file.path.stat().st_size:,} bytes, {file.pin}")
+        if status.problem:
+            click.echo(f"  {status.state}: {status.problem}", err=True)
+            failed += 1
+    if failed:
+        raise click.ClickException(f"{failed} of {len(chosen)} models are not ready")
+
+
+def _pins(status: Status) -> str | None:
+    others = [f"{file.name}: {file.pin}" for file in status.files if file.pin != "pinned"]
+    return ", ".join(others) or ("pinned" if status.files else None)
+
+
+def _place(status: Status) -> str:
+    return ", ".join(dict.fromkeys(str(file.path.parent) for file in status.files))
+
+
+def _copy(source: Path, destination: Path) -> None:
+    partial = destination.with_name(f"{destination.name}.partial")  # a service may be reading the folder
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, partial)
+        partial.replace(destination)
+    except OSError as error:
+        raise click.ClickException(f"cannot write {destination}: {error}") from None

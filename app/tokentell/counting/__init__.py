@@ -1,0 +1,1 @@
+"""A model and a text or a conversation in, a number of tokens out."""

@@ -1,0 +1,12 @@
+"""Three wire formats, read into one conversation."""
+
+from tokentell.formats.chat import ChatSchema
+from tokentell.formats.messages import MessagesSchema
+from tokentell.formats.request import RequestSchema
+from tokentell.formats.responses import ResponsesSchema
+
+FORMATS: dict[str, RequestSchema] = {
+    "chat": ChatSchema(),
+    "messages": MessagesSchema(),
+    "responses": ResponsesSchema(),
+}

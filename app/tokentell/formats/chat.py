@@ -1,0 +1,95 @@
+"""OpenAI Chat Completions."""
+
+from marshmallow import fields
+
+from tokentell.conversation import Part, Role, ToolCall
+from tokentell.errors import Uncountable
+from tokentell.formats.documents import NOT_COUNTED, file_text
+from tokentell.formats.draft import ROLES, Draft
+from tokentell.formats.images import image_at
+from tokentell.formats.node import Node
+from tokentell.formats.request import Nested, RequestSchema
+from tokentell.formats.tools import (
+    custom_arguments,
+    custom_tool,
+    function_arguments,
+    function_tool,
+    is_deferred,
+)
+
+_ROLES: dict[str, Role] = {**ROLES, "tool": "tool", "function": "tool"}
+
+
+class ChatSchema(RequestSchema):
+    model = fields.String(required=True)
+    text = fields.String(allow_none=True)
+    messages = Nested(allow_none=True)
+    tools = Nested(allow_none=True)
+    functions = Nested(allow_none=True)
+
+    def read_conversation(self, body: Node) -> Draft | None:
+        draft = Draft()
+        for tool in body.children("tools"):
+            _read_tool(tool, draft)
+        for function in body.children("functions"):
+            draft.add_tool(function_tool(function))
+        for message in body.children("messages"):
+            _read_message(message, draft)
+        return None if body.get("messages", list) is None else draft
+
+
+def _read_tool(node: Node, draft: Draft) -> None:
+    kind = node.text("type") or "function"
+    if kind in ("function", "custom"):
+        inner = node.child(kind)
+        tool = function_tool(inner) if kind == "function" else custom_tool(inner)
+        draft.add_tool(tool, deferred=is_deferred(node, inner))
+
+
+def _read_message(node: Node, draft: Draft) -> None:
+    def read_part(part: Node) -> list[Part]:
+        return [_read_part(part, draft)]
+
+    role = node.choice("role", _ROLES)
+    parts = draft.read_parts(node.parts("content"), read_part, in_result=role == "tool")
+    if role == "tool":
+        draft.add_result(node.text("tool_call_id"), parts, node.path, node.text("name"))
+    elif role == "assistant":
+        if node.get("audio", dict):
+            draft.refuse(f"{node.path}.audio", f"cannot count audio: {NOT_COUNTED}")
+        if refusal := node.text("refusal"):
+            parts.append(refusal)
+        calls = [_read_call(call, draft) for call in node.children("tool_calls")]
+        if node.get("function_call", dict):
+            calls.append(_function_call("", node.child("function_call"), draft))
+        reasoning = node.text("reasoning_content") or node.text("reasoning")
+        draft.add_message(role, parts, node.path, node.text("name"), reasoning, calls)
+    elif node.get("tool_calls", list):
+        raise node.invalid("tool_calls", "Only an assistant message can call tools.")
+    else:
+        draft.add_message(role, parts, node.path, node.text("name"))
+
+
+def _read_call(node: Node, draft: Draft) -> ToolCall:
+    if node.text("type") == "custom":
+        custom = node.child("custom")
+        return draft.call(node.text("id"), custom.require("name", str), custom_arguments(custom))
+    return _function_call(node.text("id"), node.child("function"), draft)
+
+
+def _function_call(call_id: str, function: Node, draft: Draft) -> ToolCall:
+    return draft.call(call_id, function.require("name", str), function_arguments(function))
+
+
+def _read_part(part: Node, draft: Draft) -> Part:
+    match part.require("type", str):
+        case "text" | "refusal" as kind:
+            return part.require(kind, str)
+        case "image_url":
+            url = part.fields.get("image_url")
+            return image_at(url if isinstance(url, str) else part.child("image_url").require("url", str))
+        case "file":
+            return file_text(part.child("file"))
+        case "tool_reference":
+            return draft.mention(part.text("name") or part.require("tool_name", str))
+    raise Uncountable(NOT_COUNTED)

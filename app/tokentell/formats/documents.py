@@ -1,0 +1,57 @@
+"""Content that is not a plain text part, but reads as text."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tokentell.errors import Uncountable
+from tokentell.formats.draft import unsupported
+from tokentell.formats.node import Node
+
+NOT_COUNTED = "only text, text documents and images have an exact count"
+STORED_FILE = "a file id names content that this service does not hold; send the content itself"
+
+_TEXT_FILE = re.compile("data:text/[^,]*;base64,", re.IGNORECASE)
+_UNREADABLE_FIELD = re.compile(
+    "type|id|.*_id|encrypted_.*|signature|status|caller|cache_control|citations|media_type"
+)
+
+
+def file_text(file: Node) -> str:
+    """An OpenAI file part, when it holds a text document."""
+    if file.text("file_id"):
+        raise Uncountable(STORED_FILE)
+    data = file.text("file_data")
+    head = _TEXT_FILE.match(data)
+    if not head:
+        raise Uncountable(f"{NOT_COUNTED}; send a text file as a base64 data:text/... URL")
+    try:
+        text = base64.b64decode(data[head.end() :]).decode("utf-8-sig")
+    except ValueError:
+        raise Uncountable("its data is not UTF-8 text in base64") from None
+    return lines(file.text("filename"), text)
+
+
+def readable_text(block: Node) -> str:
+    """What a person could read in a hosted tool's replayed call or result."""
+    return lines(*_strings(block.fields))
+
+
+def lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def _strings(value: Any, *, all_fields: bool = False) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, all_fields=all_fields)
+    elif isinstance(value, dict) and not all_fields and value.get("type") == "base64":
+        yield unsupported("document")
+    elif isinstance(value, dict):
+        for name in sorted(value):
+            if all_fields or not _UNREADABLE_FIELD.fullmatch(name):
+                # A call's input is the model's own text, whatever its keys are called.
+                yield from _strings(value[name], all_fields=all_fields or name == "input")

@@ -1,0 +1,147 @@
+"""The rules that all three formats share, applied as a reader feeds in what it finds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tokentell.conversation import (
+    Conversation,
+    Image,
+    Json,
+    Message,
+    Part,
+    Role,
+    Tool,
+    ToolCall,
+    with_sorted_keys,
+)
+from tokentell.errors import MalformedJson, Uncountable
+from tokentell.formats.json_text import parse_json
+from tokentell.formats.node import Node
+
+PartReader = Callable[[Node], Iterable[Part]]
+
+ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+
+_ATTRIBUTION = "x-anthropic-billing-header:"
+
+
+class Draft:
+    """A conversation being read.
+
+    Content that cannot be counted is only noted here, and raised by `conversation()`: a wrong type
+    anywhere in the body, or an unknown model, is reported first.
+    """
+
+    def __init__(self) -> None:
+        self._messages: list[Message] = []
+        self._tools: list[Tool] = []
+        self._deferred: dict[str, Tool] = {}
+        self._mentioned: dict[str, None] = {}
+        self._called: dict[str, str] = {}
+        self._unanswered: dict[str, str] = {}
+        self._calls_made = 0
+        self._refusal: Uncountable | None = None
+
+    def read_parts(self, nodes: Iterable[Node], read: PartReader, *, in_result: bool = False) -> list[Part]:
+        parts: list[Part] = []
+        for node in nodes:
+            try:
+                parts += filter(None, read(node))
+            except Uncountable as reason:
+                if in_result:  # replayed on every later turn, and the caller cannot mend it
+                    parts.append(unsupported(node.text("type")))
+                else:
+                    self.refuse(node.path, f"cannot count this `{node.text('type')}` part: {reason}")
+        return parts
+
+    def refuse(self, path: str, reason: str) -> None:
+        self._refusal = self._refusal or Uncountable(f"{path}: {reason}")
+
+    def call(self, call_id: str, name: str, arguments: str | Json) -> ToolCall:
+        call_id = call_id or f"call_{self._calls_made}"
+        self._calls_made += 1
+        return ToolCall(call_id, name, _arguments_by_value(arguments))
+
+    def add_message(
+        self,
+        role: Role,
+        parts: Sequence[Part],
+        path: str,
+        name: str = "",
+        reasoning: str = "",
+        calls: Sequence[ToolCall] = (),
+    ) -> None:
+        if role == "system":
+            parts = _joined(parts if self._messages else _without_attribution(parts), "\n\n")
+        if calls:
+            self._unanswered = {call.id: call.name for call in calls}
+            self._called |= self._unanswered
+        if parts or calls:
+            self._messages.append(Message(role, tuple(parts), name, reasoning, tuple(calls), "", path))
+
+    def add_result(self, call_id: str, parts: Sequence[Part], path: str, name: str = "") -> None:
+        if not call_id:  # the legacy spelling: it answers the first open call to that function
+            call_id = next((id_ for id_, called in self._unanswered.items() if name in ("", called)), "")
+        self._unanswered.pop(call_id, None)
+        name = self._called.get(call_id, name)
+        self._messages.append(Message("tool", _joined(parts, "\n"), name, "", (), call_id, path))
+
+    def add_tool(self, tool: Tool, *, deferred: bool = False) -> None:
+        if deferred:
+            self._deferred[tool.name] = tool
+        else:
+            self._tools.append(tool)
+
+    def mention(self, tool_name: str) -> str:
+        """Bring a deferred tool in. The reference reads as the tool's name."""
+        self._mentioned[tool_name] = None
+        return tool_name
+
+    def conversation(self) -> Conversation:
+        if self._refusal:
+            raise self._refusal
+        offered = {tool.name for tool in self._tools}
+        found = [self._deferred[n] for n in self._mentioned if n in self._deferred and n not in offered]
+        messages = _with_one_leading_system(self._messages) or (Message("user"),)
+        return Conversation(messages, (*self._tools, *found))
+
+
+def unsupported(kind: str) -> str:
+    return f"[unsupported content: {kind}]"
+
+
+def _arguments_by_value(arguments: str | Json) -> Any:
+    if isinstance(arguments, dict):
+        return with_sorted_keys(arguments)
+    if not arguments or arguments.isspace():
+        return {}
+    try:
+        value = parse_json(arguments.encode())
+    except MalformedJson:
+        value = None
+    return with_sorted_keys(value) if type(value) is dict else {"arguments": arguments}
+
+
+def _without_attribution(parts: Sequence[Part]) -> Sequence[Part]:
+    """Claude Code's first line changes between requests, and means nothing to the model."""
+    if not (parts and isinstance(parts[0], str) and parts[0].startswith(_ATTRIBUTION)):
+        return parts
+    rest = parts[0].partition("\n")[2]
+    return [rest, *parts[1:]] if rest else parts[1:]
+
+
+def _joined(parts: Sequence[Part], separator: str) -> tuple[Part, ...]:
+    """All the texts as one, then the images."""
+    if len(parts) < 2:
+        return tuple(parts)
+    text = separator.join(part for part in parts if isinstance(part, str))
+    images = [part for part in parts if isinstance(part, Image)]
+    return (text, *images) if text else tuple(images)
+
+
+def _with_one_leading_system(messages: list[Message]) -> tuple[Message, ...]:
+    end = next((i for i, message in enumerate(messages) if message.role != "system"), len(messages))
+    parts = [part for message in messages[:end] for part in message.parts]
+    leading = [replace(messages[0], parts=_joined(parts, "\n\n"))] if parts else []
+    return (*leading, *messages[end:])

@@ -1,0 +1,67 @@
+"""JSON text to values that are safe to lay out: whole Unicode, finite numbers, bounded depth."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from tokentell.errors import MalformedJson
+
+MAX_DEPTH = 128
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
+
+
+def mend_unicode(text: str) -> str:
+    """Half of a cut emoji reads as U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        value = _decode(data)
+    except RecursionError:
+        raise _too_deep(data) from None
+    if _nests_too_deep(value):
+        raise _too_deep(data)
+    return value
+
+
+def _decode(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except ValueError as strict_error:
+        # The slower standard parser takes lone surrogates and byte order marks, and gives positions.
+        try:
+            text = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise MalformedJson(f"the body is not JSON: {error}") from None
+        except ValueError:
+            raise MalformedJson(f"the body has a number that JSON cannot hold: {strict_error}") from None
+        return json.loads(mend_unicode(text))
+
+
+def _nests_too_deep(value: Any) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _too_deep(data: bytes) -> MalformedJson:
+    depth = position = 0
+    for token in _STRING_OR_BRACKET.finditer(data):
+        depth += bool(token[1]) - bool(token[2])
+        if depth > MAX_DEPTH:
+            position = token.start()
+            break
+    return MalformedJson(f"the body nests deeper than {MAX_DEPTH} levels, at byte {position}")

@@ -1,0 +1,72 @@
+"""Typed access to the inside of a request.
+
+marshmallow checks a body's own fields. Nested schemas would reorder keys and cost more than the
+count itself, so what lies inside those fields is read through `Node`, which raises the same errors.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from marshmallow import ValidationError
+
+from tokentell.conversation import Json
+
+T = TypeVar("T")
+
+_KINDS = {str: "a string", dict: "an object", list: "a list", bool: "a boolean"}
+
+
+class Node:
+    """A JSON object that knows its path in the request. A null field reads as an absent one."""
+
+    __slots__ = ("fields", "path")
+
+    def __init__(self, fields: Any, path: str = "") -> None:
+        if type(fields) is not dict:
+            raise ValidationError("Not an object.", path)
+        self.fields: Json = fields
+        self.path = path
+
+    def get(self, name: str, kind: type[T]) -> T | None:
+        value = self.fields.get(name)
+        if value is None or type(value) is kind:
+            return value
+        raise self.invalid(name, f"Not {_KINDS[kind]}.")
+
+    def require(self, name: str, kind: type[T]) -> T:
+        value = self.get(name, kind)
+        if value is None:
+            raise self.invalid(name, "Missing data for required field.")
+        return value
+
+    def text(self, name: str) -> str:
+        return self.get(name, str) or ""
+
+    def choice(self, name: str, choices: Mapping[str, T]) -> T:
+        value = self.require(name, str)
+        if value not in choices:
+            raise self.invalid(name, f"Must be one of: {', '.join(choices)}.")
+        return choices[value]
+
+    def child(self, name: str) -> "Node":
+        return Node(self.require(name, dict), self._path_of(name))
+
+    def children(self, name: str) -> Iterator["Node"]:
+        path = self._path_of(name)
+        for index, item in enumerate(self.get(name, list) or ()):
+            yield Node(item, f"{path}[{index}]")
+
+    def parts(self, name: str) -> Iterator["Node"]:
+        """A content field's parts. A string is one text part."""
+        content = self.fields.get(name)
+        if type(content) is str:
+            return iter([Node({"type": "text", "text": content}, self._path_of(name))])
+        if content is None or type(content) is list:
+            return self.children(name)
+        raise self.invalid(name, "Not a string or a list.")
+
+    def invalid(self, name: str, fault: str) -> ValidationError:
+        return ValidationError(fault, self._path_of(name))
+
+    def _path_of(self, name: str) -> str:
+        return f"{self.path}.{name}" if self.path else name

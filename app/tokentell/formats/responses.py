@@ -1,0 +1,184 @@
+"""OpenAI Responses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from marshmallow import fields
+
+from tokentell.conversation import Json, Part, Tool, ToolCall
+from tokentell.errors import Uncountable
+from tokentell.formats.documents import NOT_COUNTED, STORED_FILE, file_text, lines, readable_text
+from tokentell.formats.draft import ROLES, Draft
+from tokentell.formats.images import image_at
+from tokentell.formats.node import Node
+from tokentell.formats.request import Nested, RequestSchema
+from tokentell.formats.tools import (
+    custom_arguments,
+    custom_tool,
+    function_arguments,
+    function_tool,
+    is_deferred,
+)
+
+_STORED_STATE = ("previous_response_id", "conversation", "prompt")
+_NOTHING_STORED = "this service stores no conversations; send the whole input"
+_HOSTED_ITEMS = {
+    "code_interpreter_call",
+    "file_search_call",
+    "mcp_approval_request",
+    "mcp_call",
+    "mcp_list_tools",
+    "web_search_call",
+}
+
+
+class ResponsesSchema(RequestSchema):
+    model = fields.String(required=True)
+    instructions = fields.String(allow_none=True)
+    input = Nested(allow_none=True)
+    tools = Nested(allow_none=True)
+    previous_response_id = fields.String(allow_none=True)
+    conversation = fields.Raw(allow_none=True)
+    prompt = fields.Raw(allow_none=True)
+
+    def read_conversation(self, body: Node) -> Draft:
+        return _Reader().read(body)
+
+
+@dataclass
+class _Turn:
+    """The items that together are one assistant message."""
+
+    path: str
+    thoughts: list[str] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.draft = Draft()
+        self.turn: _Turn | None = None
+
+    def read(self, body: Node) -> Draft:
+        for name in filter(body.fields.get, _STORED_STATE):
+            self.draft.refuse(name, _NOTHING_STORED)
+        self._offer_tools(body)
+        self.draft.add_message("system", self._content(body, "instructions"), "instructions")
+        if isinstance(body.fields.get("input"), str):
+            self.draft.add_message("user", self._content(body, "input"), "input")
+        else:
+            for item in body.parts("input"):
+                self._read_item(item)
+        self._end_turn()
+        return self.draft
+
+    def _read_item(self, item: Node) -> None:
+        match item.text("type") or ("message" if item.fields.keys() != {"id"} else "item_reference"):
+            case "message":
+                self._read_message(item)
+            case "reasoning":
+                thoughts = list(item.children("content")) or item.children("summary")
+                self._turn_for_text(item).thoughts += [thought.text("text") for thought in thoughts]
+            case "function_call":
+                self._add_call(item, _called_name(item), function_arguments(item))
+            case "custom_tool_call":
+                self._add_call(item, _called_name(item), custom_arguments(item))
+            case "tool_search_call":
+                self._add_call(item, "tool_search", function_arguments(item))
+            case "function_call_output" | "custom_tool_call_output":
+                self._add_result(item, self._content(item, "output", in_result=True))
+            case "tool_search_output":
+                self._add_result(item, self._load_tools(item))
+            case "additional_tools":
+                self._load_tools(item)
+            case "item_reference":
+                self.draft.refuse(item.path, f"cannot count an `item_reference`: {_NOTHING_STORED}")
+            case "compaction":
+                pass  # only an encrypted payload
+            case kind if kind in _HOSTED_ITEMS:
+                self._open_turn(item).parts += filter(None, [readable_text(item)])
+            case kind:
+                self.draft.refuse(item.path, f"cannot count this `{kind}` item: {NOT_COUNTED}")
+
+    def _read_message(self, item: Node) -> None:
+        role, parts = item.choice("role", ROLES), self._content(item, "content")
+        if role == "assistant":
+            self._turn_for_text(item).parts += parts
+        elif parts:
+            self._end_turn()
+            self.draft.add_message(role, parts, item.path)
+
+    def _content(self, holder: Node, name: str, *, in_result: bool = False) -> list[Part]:
+        return self.draft.read_parts(holder.parts(name), _read_part, in_result=in_result)
+
+    def _add_call(self, item: Node, name: str, arguments: str | Json) -> None:
+        self._open_turn(item).calls.append(self.draft.call(item.text("call_id"), name, arguments))
+
+    def _add_result(self, item: Node, parts: list[Part]) -> None:
+        self._end_turn()
+        self.draft.add_result(item.text("call_id"), parts, item.path, item.text("name"))
+
+    def _turn_for_text(self, item: Node) -> _Turn:
+        if self.turn and self.turn.parts and not self.turn.calls:  # that turn has had its say
+            self._end_turn()
+        return self._open_turn(item)
+
+    def _open_turn(self, item: Node) -> _Turn:
+        self.turn = self.turn or _Turn(item.path)
+        return self.turn
+
+    def _end_turn(self) -> None:
+        if turn := self.turn:
+            self.draft.add_message("assistant", turn.parts, turn.path, "", lines(*turn.thoughts), turn.calls)
+        self.turn = None
+
+    def _offer_tools(self, body: Node) -> None:
+        for tool, deferred in _tools(body):
+            self.draft.add_tool(tool, deferred=deferred)
+
+    def _load_tools(self, item: Node) -> list[Part]:
+        names: list[Part] = []
+        for tool, _ in _tools(item):
+            self.draft.add_tool(tool, deferred=True)
+            names.append(self.draft.mention(tool.name))
+        return names
+
+
+def _tools(holder: Node) -> Iterator[tuple[Tool, bool]]:
+    """Each tool that has a schema, and whether it is deferred."""
+    for node in holder.children("tools"):
+        match node.text("type") or "function":
+            case "function":
+                yield function_tool(node), is_deferred(node)
+            case "custom":
+                yield custom_tool(node), is_deferred(node)
+            case "tool_search" if parameters := node.get("parameters", dict):
+                yield Tool("tool_search", node.get("description", str), parameters), False
+            case "namespace":
+                for tool, deferred in _tools(node):
+                    name = _flattened(node.require("name", str), tool.name)
+                    yield replace(tool, name=name), deferred or is_deferred(node)
+
+
+def _called_name(item: Node) -> str:
+    return _flattened(item.text("namespace"), item.require("name", str))
+
+
+def _flattened(namespace: str, name: str) -> str:
+    return f"{namespace}__{name}" if namespace else name
+
+
+def _read_part(part: Node) -> list[Part]:
+    match part.require("type", str):
+        case "input_text" | "output_text" | "text":
+            return [part.require("text", str)]
+        case "refusal":
+            return [part.require("refusal", str)]
+        case "input_image" if part.text("file_id"):
+            raise Uncountable(STORED_FILE)
+        case "input_image":
+            return [image_at(part.require("image_url", str))]
+        case "input_file":
+            return [file_text(part)]
+    raise Uncountable(NOT_COUNTED)

@@ -1,0 +1,34 @@
+"""Tool definitions and call arguments, where the formats spell them alike."""
+
+from tokentell.conversation import Json, Tool
+from tokentell.formats.node import Node
+
+
+def function_tool(node: Node, schema_field: str = "parameters") -> Tool:
+    return Tool(node.require("name", str), node.get("description", str), node.get(schema_field, dict))
+
+
+def custom_tool(node: Node) -> Tool:
+    """A tool that takes free text becomes a function of one string, described by its grammar."""
+    text: Json = {"type": "string"}
+    if node.get("format", dict):
+        spec = node.child("format")
+        grammar = spec.child("grammar") if spec.get("grammar", dict) else spec  # Chat nests it
+        if definition := grammar.text("definition"):
+            text["description"] = definition
+    parameters = {"type": "object", "properties": {"input": text}, "required": ["input"]}
+    return Tool(node.require("name", str), node.get("description", str), parameters)
+
+
+def custom_arguments(call: Node) -> Json:
+    return {"input": call.text("input")}
+
+
+def function_arguments(call: Node, field: str = "arguments") -> str | Json:
+    """Clients send arguments both as JSON text and already parsed."""
+    arguments = call.fields.get(field)
+    return arguments if type(arguments) is dict else call.text(field)
+
+
+def is_deferred(*nodes: Node) -> bool:
+    return any(node.get("defer_loading", bool) for node in nodes)

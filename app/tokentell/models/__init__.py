@@ -1,0 +1,1 @@
+"""Which models there are, where their files lie, and loading them when they are first needed."""

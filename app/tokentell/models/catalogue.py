@@ -1,0 +1,92 @@
+"""The models that are served: what the plugins offer, as the operator's settings change it."""
+
+import difflib
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from tokentell.errors import SettingsError, UnknownModel
+from tokentell.models.discovery import Discovery, Offer, discover
+from tokentell.models.served import ServedModel
+from tokentell.plugin import Family, Model
+from tokentell.settings import ModelSettings, Settings
+
+log = logging.getLogger(__name__)
+
+
+class Catalogue:
+    def __init__(self, settings: Settings, discovery: Discovery | None = None) -> None:
+        offers, self.problems = discovery or discover()
+        self._models: list[ServedModel] = []
+        self._by_name: dict[str, ServedModel] = {}
+        shared: dict[Any, Any] = {}
+        for offer, model_settings in _configured(offers, settings):
+            if model_settings.enabled:
+                model = _overridden(offer.model, model_settings)
+                self._models.append(
+                    ServedModel(model, offer.family, model_settings, settings.models_dir, shared)
+                )
+                self._by_name[model.id.lower()] = self._models[-1]
+        for served in self._models:
+            for alias in served.settings.aliases:
+                if (owner := self._by_name.setdefault(alias.lower(), served)) is not served:
+                    raise SettingsError(f'models."{served.id}".aliases: "{alias}" already names {owner.id}')
+
+    def __iter__(self) -> Iterator[ServedModel]:
+        return iter(self._models)
+
+    def find(self, name: str) -> ServedModel:
+        try:
+            return self._by_name[name.lower()]
+        except KeyError:
+            raise UnknownModel(name) from None
+
+    def preload(self) -> None:
+        for problem in self.problems:
+            log.warning("%s", problem)
+        for model in self:
+            model.preload()
+
+
+def _configured(offers: dict[str, Offer], settings: Settings) -> Iterator[tuple[Offer, ModelSettings]]:
+    tables: dict[str, tuple[str, ModelSettings]] = {}
+    for model_id, table in settings.models.items():
+        if tables.setdefault(model_id.lower(), (model_id, table))[1] is not table:
+            raise SettingsError(f'models."{model_id}": given twice; ids match in any letter case')
+    for key, offer in offers.items():
+        model_id, table = tables.pop(key, ("", ModelSettings()))
+        if table.like:
+            raise SettingsError(f'models."{model_id}".like: only for a new model, and this id is taken')
+        yield offer, table
+    for model_id, table in tables.values():
+        yield _new_offer(model_id, table, offers), table
+
+
+def _new_offer(model_id: str, table: ModelSettings, offers: dict[str, Offer]) -> Offer:
+    if table.like:
+        if table.like.lower() not in offers:
+            raise SettingsError(f'models."{model_id}".like: no such model.{_suggestion(table.like, offers)}')
+        original = offers[table.like.lower()]
+        return original._replace(model=replace(original.model, id=model_id))
+    if not (table.repository or table.folder):
+        raise SettingsError(
+            f'models."{model_id}": no such model.{_suggestion(model_id, offers)} '
+            "A new one needs `repository`, `folder` or `like`."
+        )
+    return Offer(Model(model_id, f"local/{model_id}"), Family(), "")
+
+
+def _overridden(model: Model, table: ModelSettings) -> Model:
+    if table.repository and table.repository != model.repository:
+        model = replace(model, repository=table.repository, revision="main")  # the pin was another's
+    return replace(
+        model,
+        revision=table.revision or model.revision,
+        context_window=table.context_window or model.context_window,
+    )
+
+
+def _suggestion(name: str, offers: dict[str, Offer]) -> str:
+    close = difflib.get_close_matches(name.lower(), offers, 1, 0.4)
+    return f" Did you mean {offers[close[0]].model.id}?" if close else ""

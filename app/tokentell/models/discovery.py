@@ -1,0 +1,55 @@
+"""Finding the installed families. One that is broken takes no other down."""
+
+from collections.abc import Iterable
+from importlib.metadata import EntryPoint, entry_points
+from typing import NamedTuple
+
+from tokentell.plugin import Family, Model
+
+GROUP = "tokentell.families"
+
+
+class Offer(NamedTuple):
+    model: Model
+    family: Family
+    plugin: str
+
+
+class Discovery(NamedTuple):
+    offers: dict[str, Offer]  # by id in lower case
+    problems: list[str]
+
+
+def discover(plugins: Iterable[EntryPoint] | None = None) -> Discovery:
+    found = Discovery({}, [])
+    for entry in sorted(entry_points(group=GROUP) if plugins is None else plugins, key=_bundled_first):
+        try:
+            offers = _offers(entry)
+        except (Exception, SystemExit) as error:
+            found.problems.append(f"plugin {_label(entry)} failed to load and is skipped: {error!r}")
+            continue
+        for offer in offers:
+            first = found.offers.setdefault(offer.model.id.lower(), offer)
+            if first is not offer:
+                found.problems.append(
+                    f"model {offer.model.id} of plugin {_label(entry)} is skipped: "
+                    f"plugin {first.plugin} already has that id"
+                )
+    return found
+
+
+def _offers(entry: EntryPoint) -> list[Offer]:
+    family = entry.load()()
+    if not isinstance(family, Family):
+        raise TypeError("the entry point must name a subclass of tokentell.plugin.Family")
+    if not all(isinstance(model, Model) and isinstance(model.id, str) for model in family.models):
+        raise TypeError("`models` must hold tokentell.plugin.Model values")
+    return [Offer(model, family, entry.name) for model in family.models]
+
+
+def _bundled_first(entry: EntryPoint) -> tuple[bool, str]:
+    return not entry.module.startswith("tokentell_families."), entry.name
+
+
+def _label(entry: EntryPoint) -> str:
+    return f"{entry.name} ({entry.value})"

@@ -1,0 +1,81 @@
+"""Where a model's files lie: the operator's folder wins, then the hub's cache, then the hub."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tokentell.errors import ModelUnavailable
+from tokentell.plugin import Model, ModelFiles
+
+T = TypeVar("T")
+
+
+class NotDownloaded(ModelUnavailable):
+    """A file is only on the hub, and downloading was not asked for."""
+
+
+class LocatedFiles(ModelFiles):
+    """One attempt at loading. It notes the files that the family asked for, with their sha256."""
+
+    def __init__(
+        self, model: Model, folder: Path | None, *, use_hub: bool, download: bool, shared: dict[Any, Any]
+    ) -> None:
+        self._model, self._folder, self._shared = model, folder, shared
+        self._use_hub, self._download = use_hub, download
+        self.used: dict[str, Path] = {}
+        self._digests: dict[str, str] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def path(self, name: str) -> Path:
+        if name not in self.used:
+            self.used[name] = self._locate(name)
+        return self.used[name]
+
+    def is_pinned(self, name: str) -> bool:
+        return self._digest(name) == self._model.files.get(name)
+
+    def shared(self, load: Callable[..., T], *names: str) -> T:
+        key = (load, *map(self._digest, names))
+        if key not in self._shared:
+            self._shared.setdefault(key, load(*map(self.path, names)))
+        value: T = self._shared[key]
+        return value
+
+    def _digest(self, name: str) -> str:
+        if name not in self._digests:
+            with self.path(name).open("rb") as file:
+                self._digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._digests[name]
+
+    @cached_property
+    def _names(self) -> set[str]:
+        if self._model.files:
+            return set(self._model.files)
+        if self._folder and (self._folder.is_dir() or not self._use_hub):
+            return {path.name for path in self._folder.iterdir()}
+        from tokentell.models import hub  # slow to import, and needless with a folder
+
+        if (names := hub.cached_names(self._model)) is not None:
+            return names
+        self._require_download("its files are")
+        return hub.download_names(self._model)
+
+    def _locate(self, name: str) -> Path:
+        if self._folder and (self._folder / name).is_file():
+            return self._folder / name
+        if not self._use_hub:
+            raise ModelUnavailable(f"{name} is not in {self._folder}; put it there")
+        from tokentell.models import hub
+
+        if path := hub.cached_file(self._model, name):
+            return path
+        self._require_download(f"{name} is")
+        return hub.download(self._model, name)
+
+    def _require_download(self, subject: str) -> None:
+        if not self._download:
+            raise NotDownloaded(f"{subject} not downloaded yet")

@@ -1,0 +1,42 @@
+"""A value that is loaded on first use, and tried again after a failure."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from tokentell.errors import ModelUnavailable
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 5
+
+
+class Lazy(Generic[T]):
+    def __init__(self, load: Callable[[], T]) -> None:
+        self._load = load
+        self._lock = threading.Lock()
+        self._failure = ""
+        self._retry_at = 0.0
+        self.value: T | None = None
+
+    def get(self) -> T:
+        if self.value is not None:
+            return self.value
+        # Callers wait for the first attempt. During a later one they hear the last failure at once,
+        # so a dead network cannot tie up the threads that other models need.
+        if self._lock.acquire(blocking=not self._failure):
+            try:
+                self._attempt()
+            finally:
+                self._lock.release()
+        if self.value is None:
+            raise ModelUnavailable(self._failure)
+        return self.value
+
+    def _attempt(self) -> None:
+        if self.value is None and time.monotonic() >= self._retry_at:
+            try:
+                self.value = self._load()
+            except ModelUnavailable as error:
+                self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS

@@ -1,0 +1,112 @@
+"""One model as the operator configured it, with its tokenizer and renderer."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tokentell.conversation import Conversation, Message
+from tokentell.errors import ModelUnavailable, SettingsError, Uncountable
+from tokentell.models.files import LocatedFiles, NotDownloaded
+from tokentell.models.lazy import Lazy
+from tokentell.plugin import Family, Model, ModelFiles, Renderer, Tokenizer
+from tokentell.settings import ModelSettings
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+_GREETING = Conversation((Message("user", ("Hello",)),))
+
+
+class ServedModel:
+    def __init__(
+        self,
+        model: Model,
+        family: Family,
+        settings: ModelSettings,
+        models_dir: Path | None,
+        shared: dict[Any, Any],
+    ) -> None:
+        self.id, self.model, self.settings = model.id, model, settings
+        self._family, self._shared = family, shared
+        self._folder = settings.folder or (models_dir and models_dir / model.repository)
+        self._tokenizer = Lazy(partial(self._load_on_demand, family.tokenizer))
+        self._renderer = Lazy(partial(self._load_on_demand, self._checked_renderer))
+        self._check_option_values()
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._tokenizer.get()
+
+    @property
+    def renderer(self) -> Renderer:
+        return self._renderer.get()
+
+    def files(self, *, download: bool) -> LocatedFiles:
+        use_hub = self.settings.folder is None
+        return LocatedFiles(self.model, self._folder, use_hub=use_hub, download=download, shared=self._shared)
+
+    def load_tokenizer(self, files: ModelFiles) -> None:
+        self._tokenizer.value = _guarded(self._family.tokenizer, files)
+
+    def load_renderer(self, files: ModelFiles) -> None:
+        self._renderer.value = _guarded(self._checked_renderer, files)
+
+    def preload(self) -> None:
+        """Load what is already on this machine. The rest waits for its first request."""
+        files = self.files(download=False)
+        try:
+            with suppress(NotDownloaded):
+                self.load_tokenizer(files)
+                self.load_renderer(files)
+        except ModelUnavailable as error:
+            log.warning("%s is unavailable: %s", self.id, error)
+
+    def _load_on_demand(self, load: Callable[[ModelFiles], T]) -> T:
+        try:
+            return _guarded(load, self.files(download=True))
+        except (ModelUnavailable, SettingsError) as error:
+            message = f"{self.id} is unavailable: {error}"
+            log.warning("%s", message)
+            raise ModelUnavailable(message) from error
+
+    def _checked_renderer(self, files: ModelFiles) -> Renderer:
+        renderer, options = self._family.renderer(files), self.settings.options
+        if options and (known := renderer.option_names) is not None:
+            for name in options.keys() - known:
+                raise SettingsError(f"{self._setting(name)}: the chat template has no such option")
+        try:
+            renderer.render(renderer.adapt(_GREETING), options)
+        except Uncountable as error:
+            if options:
+                raise SettingsError(f"{self._setting(', '.join(options))}: {error}") from error
+            raise
+        return renderer
+
+    def _check_option_values(self) -> None:
+        known = self.model.options
+        if known is None:
+            return
+        for name, value in self.settings.options.items():
+            if name not in known:
+                raise SettingsError(f"{self._setting(name)}: no such option. Its options: {', '.join(known)}")
+            if (allowed := known[name]) and not any(value == v and type(value) is type(v) for v in allowed):
+                spelled = (f'"{v}"' if isinstance(v, str) else str(v).lower() for v in allowed)
+                raise SettingsError(f"{self._setting(name)}: must be one of {', '.join(spelled)}")
+
+    def _setting(self, option: str) -> str:
+        return f'models."{self.id}".options.{option}'
+
+
+def _guarded(load: Callable[[ModelFiles], T], files: ModelFiles) -> T:
+    try:
+        return load(files)
+    except (ModelUnavailable, SettingsError):
+        raise
+    except Exception as error:  # a damaged file, or a fault in a plugin
+        raise ModelUnavailable(
+            f"its files do not load ({error!r}); `tokentell models` shows where they lie. Replace them"
+        ) from error

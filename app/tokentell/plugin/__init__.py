@@ -1,0 +1,40 @@
+"""All that a model family may import."""
+
+from tokentell.conversation import Conversation, Image, Json, Message, Tool, ToolCall, with_sorted_keys
+from tokentell.errors import ModelUnavailable, Uncountable
+from tokentell.plugin.family import Family
+from tokentell.plugin.fast_tokenizer import FastTokenizer
+from tokentell.plugin.model import Model, ModelFiles
+from tokentell.plugin.quirks import Quirks, stray_result
+from tokentell.plugin.ranks_tokenizer import Ranks, RanksTokenizer
+from tokentell.plugin.renderer import Options, Renderer
+from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
+from tokentell.plugin.template import TemplateRenderer
+from tokentell.plugin.tokenizer import Run, Segment, Tokenizer
+
+__all__ = [
+    "Conversation",
+    "Family",
+    "FastTokenizer",
+    "Image",
+    "Json",
+    "Message",
+    "Model",
+    "ModelFiles",
+    "ModelUnavailable",
+    "Options",
+    "Quirks",
+    "Ranks",
+    "RanksTokenizer",
+    "Renderer",
+    "Run",
+    "Segment",
+    "SentencePieceTokenizer",
+    "TemplateRenderer",
+    "Tokenizer",
+    "Tool",
+    "ToolCall",
+    "Uncountable",
+    "stray_result",
+    "with_sorted_keys",
+]

@@ -1,0 +1,39 @@
+"""What a plugin is."""
+
+from collections.abc import Sequence
+
+from tokentell.errors import ModelUnavailable
+from tokentell.plugin.fast_tokenizer import FastTokenizer
+from tokentell.plugin.model import Model, ModelFiles
+from tokentell.plugin.quirks import Quirks
+from tokentell.plugin.renderer import Renderer
+from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
+from tokentell.plugin.template import CONFIG, TemplateRenderer
+from tokentell.plugin.tokenizer import Tokenizer
+
+_BACKENDS: dict[str, type[Tokenizer]] = {
+    "tokenizer.json": FastTokenizer,
+    "tokenizer.model": SentencePieceTokenizer,
+    "spiece.model": SentencePieceTokenizer,
+}
+
+
+class Family:
+    """Models that share a tokenizer backend and a prompt format.
+
+    The entry-point group `tokentell.families` names subclasses. The defaults serve a model laid out
+    as transformers saves one, so most need only `models`.
+    """
+
+    models: Sequence[Model] = ()
+    quirks: Quirks | None = None  # of the pinned template; None finds them by trial
+
+    def tokenizer(self, files: ModelFiles) -> Tokenizer:
+        """Loaded apart from the renderer, since counting text needs no template."""
+        for name, backend in _BACKENDS.items():
+            if name in files:
+                return files.shared(backend, name, *([CONFIG] if CONFIG in files else []))
+        raise ModelUnavailable(f"it has none of {', '.join(_BACKENDS)}; check its repository or folder")
+
+    def renderer(self, files: ModelFiles) -> Renderer:
+        return TemplateRenderer(files, self.quirks)

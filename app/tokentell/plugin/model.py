@@ -1,0 +1,50 @@
+"""What a family says of each model, and how it reaches that model's files."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from tokentell.conversation import Json
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    repository: str  # on the Hugging Face hub
+    revision: str = "main"
+    # The files needed, each with its sha256 where that is known. Empty: what the repository has.
+    files: Mapping[str, str | None] = field(default_factory=dict)
+    context_window: int | None = None
+    # The template options that an operator may set, with their values. None: the template decides.
+    options: Mapping[str, Sequence[object] | None] | None = None
+
+
+class ModelFiles(ABC):
+    """One model's files, from a folder or the hub. A file is fetched when it is first asked for."""
+
+    @abstractmethod
+    def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def path(self, name: str) -> Path:
+        """Raises `ModelUnavailable` when the file cannot be had."""
+
+    @abstractmethod
+    def is_pinned(self, name: str) -> bool:
+        """Whether the file has the sha256 that the family gave for it."""
+
+    @abstractmethod
+    def shared(self, load: Callable[..., T], *names: str) -> T:
+        """`load(*paths)`, made once for all models whose files have the same bytes."""
+
+    def text(self, name: str) -> str:
+        return self.path(name).read_text("utf-8-sig")
+
+    def json(self, name: str) -> Json:
+        value: Json = json.loads(self.text(name))
+        return value

@@ -1,0 +1,68 @@
+"""Errors as JSON, in the shape that each endpoint's clients expect."""
+
+import logging
+from typing import NamedTuple
+
+from flask import Flask, Response, jsonify, request
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
+
+from tokentell.errors import DatabaseUnavailable, InvalidField, InvalidRequest, ModelUnavailable, UnknownModel
+from tokentell.models.lazy import RETRY_SECONDS
+
+log = logging.getLogger(__name__)
+
+_TYPES = {401: "authentication_error", 404: "not_found_error", 500: "api_error", 503: "api_error"}
+
+
+class _Failure(NamedTuple):
+    status: int
+    message: str
+
+
+def answer_errors_in_json(app: Flask) -> None:
+    app.register_error_handler(Exception, openai_error)
+
+
+def openai_error(error: Exception) -> Response:
+    return _response(error, anthropic_statuses=())
+
+
+def anthropic_error(error: Exception) -> Response:
+    return _response(error, anthropic_statuses=(400, 500, 503))
+
+
+def _response(error: Exception, anthropic_statuses: tuple[int, ...]) -> Response:
+    status, message = _failure(error)
+    detail = {"type": _TYPES.get(status, "invalid_request_error"), "message": message}
+    response = jsonify(
+        {"type": "error", "error": detail} if status in anthropic_statuses else {"error": detail}
+    )
+    response.status_code = status
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    elif status == 503:
+        response.headers["Retry-After"] = str(RETRY_SECONDS)
+    elif isinstance(error, MethodNotAllowed):
+        response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))
+    return response
+
+
+def _failure(error: Exception) -> _Failure:
+    match error:
+        case InvalidField():
+            return _Failure(422, f"Failed to deserialize the JSON body into the target type: {error}")
+        case UnknownModel():
+            return _Failure(400, f"{request.blueprint} is available for the hosted open models; {error}")
+        case InvalidRequest():
+            return _Failure(400, str(error))
+        case ModelUnavailable():  # the loader has logged the cause, which is the operator's business
+            return _Failure(503, "token counting is temporarily unavailable for this model")
+        case DatabaseUnavailable():
+            log.error("%s", error)
+            return _Failure(503, "API keys cannot be checked just now")
+        case NotFound() | MethodNotAllowed() if request.routing_exception:
+            return _Failure(error.code or 404, f"no endpoint answers {request.method} {request.path}")
+        case HTTPException():
+            return _Failure(error.code or 500, error.description or error.name)
+    log.error("%s %r failed", request.method, request.path, exc_info=error)
+    return _Failure(500, "internal error; the service's log has the cause")

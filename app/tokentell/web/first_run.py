@@ -1,0 +1,44 @@
+"""A service that nobody could call makes its first key, and shows it once."""
+
+import json
+import shlex
+
+from tokentell.accounts.database import Database
+from tokentell.accounts.keys import KeyStore
+from tokentell.errors import TokentellError
+from tokentell.models.catalogue import Catalogue
+from tokentell.settings import load_settings
+from tokentell.web import tokenize
+
+
+def welcome(address: str | tuple[str, int], *, tls: bool) -> None:
+    settings = load_settings()
+    store = KeyStore(Database(settings.data_dir))
+    try:
+        if settings.api_keys or store.records():
+            return
+        key = store.create("first")
+    except TokentellError as error:
+        raise SystemExit(f"Error: {error}") from None
+    body = json.dumps({"model": _quickest_model(Catalogue(settings)), "text": "Hello, world"})
+    print(
+        f"\nYour API key, shown only this once:\n\n    {key}\n\nTry it:\n\n"
+        f"    curl {_curl_target(address, tls)} -H 'Authorization: Bearer {key}' "
+        f"-H 'Content-Type: application/json' -d {shlex.quote(body)}\n\n"
+        f"Its hash is in {store.database.path}. `tokentell keys create` makes another.\n",
+        flush=True,
+    )
+
+
+def _quickest_model(catalogue: Catalogue) -> str:
+    """The smallest model has the shortest window, and the shortest download."""
+    models = sorted(catalogue, key=lambda model: model.model.context_window or float("inf"))
+    return models[0].id if models else "MODEL"
+
+
+def _curl_target(address: str | tuple[str, int], tls: bool) -> str:
+    scheme = "https" if tls else "http"
+    if isinstance(address, str):
+        return f"--unix-socket {shlex.quote(address)} {scheme}://localhost{tokenize.PATH}"
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address[0], address[0])
+    return shlex.quote(f"{scheme}://{f'[{host}]' if ':' in host else host}:{address[1]}{tokenize.PATH}")

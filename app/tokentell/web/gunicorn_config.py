@@ -1,0 +1,19 @@
+"""gunicorn's settings, for `tokentell serve` and for `gunicorn wsgi:app` alike."""
+
+import gc
+import os
+from typing import Any
+
+from tokentell.web.first_run import welcome
+
+bind = "127.0.0.1:8000"
+workers = min(os.cpu_count() or 1, 4)
+worker_class = "gthread"  # the tokenizers release the GIL, so a long text stalls no other request
+threads = 64
+preload_app = True  # the workers share the vocabularies' memory
+control_socket_disable = True  # two services under one user would take each other's
+
+
+def when_ready(server: Any) -> None:
+    welcome(server.LISTENERS[0].getsockname(), tls=server.cfg.is_ssl)
+    gc.freeze()  # or the collector's marks would copy the shared pages into every worker

@@ -1,0 +1,1 @@
+"""The bundled model families. Each is an ordinary plugin."""

@@ -1,0 +1,80 @@
+"""The DeepSeek V4 prompt.
+
+System text is bare and carries the tools. Adjacent user messages and tool results are one user turn.
+Earlier reasoning is kept only while tools are declared.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from tokentell.plugin import Conversation, Message, Options, Quirks, Renderer, Segment, Tool, ToolCall
+from tokentell_families.deepseek.strings import EFFORT_HIGH, EFFORT_MAX, TOOLS_HEAD, TOOLS_TAIL
+
+BEGIN, END = "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"
+USER, ASSISTANT, DSML = "<｜User｜>", "<｜Assistant｜>", "｜DSML｜"
+EFFORTS = {"high": EFFORT_HIGH, "low": "", "max": EFFORT_MAX}
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class DeepSeekRenderer(Renderer):
+    quirks = Quirks(later_system=False)
+
+    def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
+        messages, tools = conversation.messages, conversation.tools
+        thinking = options.get("thinking", True)
+        prompt = [BEGIN, EFFORTS[options.get("reasoning_effort", "high")] if thinking else ""]
+        if messages[0].role == "system":
+            prompt.append(messages[0].text)
+            messages = messages[1:]
+        if tools:
+            prompt += ["\n\n", TOOLS_HEAD, "\n".join(map(_declaration, tools)), TOOLS_TAIL]
+        calls: Sequence[ToolCall] = ()
+        for is_assistant, run in groupby(messages, lambda message: message.role == "assistant"):
+            if is_assistant:
+                for message in run:
+                    prompt.append(_assistant_turn(message, keep_reasoning=thinking and bool(tools)))
+                    calls = message.calls or calls
+            else:
+                prompt += [USER, "\n\n".join(map(_user_piece, _in_call_order(list(run), calls)))]
+        prompt += [ASSISTANT, "<think>" if thinking else "</think>"]
+        return [Segment("".join(prompt))]
+
+
+def _declaration(tool: Tool) -> str:
+    return _to_json(
+        {"name": tool.name, "description": tool.description or "", "parameters": tool.parameters or {}}
+    )
+
+
+def _in_call_order(turn: list[Message], calls: Sequence[ToolCall]) -> Iterable[Message]:
+    """Results are sorted among the places that results hold."""
+    position = {call.id: index for index, call in enumerate(calls)}
+    results = iter(sorted((m for m in turn if m.role == "tool"), key=lambda m: position.get(m.call_id, 0)))
+    return (next(results) if message.role == "tool" else message for message in turn)
+
+
+def _user_piece(message: Message) -> str:
+    text = "\n\n".join(message.texts)
+    return f"<tool_result>{text}</tool_result>" if message.role == "tool" else text
+
+
+def _assistant_turn(message: Message, *, keep_reasoning: bool) -> str:
+    reasoning = f"<think>{message.reasoning}" if keep_reasoning else ""
+    text = "\n\n".join(message.texts)
+    calls = "\n\n" + _element("tool_calls", "", map(_invoke, message.calls)) if message.calls else ""
+    return f"{ASSISTANT}{reasoning}</think>{text}{calls}{END}"
+
+
+def _invoke(call: ToolCall) -> str:
+    return _element("invoke", f' name="{call.name}"', (_parameter(*item) for item in call.arguments.items()))
+
+
+def _parameter(name: str, value: object) -> str:
+    is_string, text = ("true", value) if isinstance(value, str) else ("false", _to_json(value))
+    return f'<{DSML}parameter name="{name}" string="{is_string}">{text}</{DSML}parameter>'
+
+
+def _element(tag: str, attributes: str, lines: Iterable[str]) -> str:
+    return "\n".join([f"<{DSML}{tag}{attributes}>", *lines, f"</{DSML}{tag}>"])

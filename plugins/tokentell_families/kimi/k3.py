@@ -1,0 +1,114 @@
+"""The Kimi K3 prompt.
+
+It is markup, and each tag name, attribute and text is encoded on its own. Only the markup's four
+marks are special tokens, so nothing that a caller writes can become one. Reasoning is never dropped.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from tokentell.plugin import Conversation, Message, Options, Renderer, Segment, ToolCall, stray_result
+
+K3_SPECIAL_TOKENS = {"<|end_of_msg|>": 163_586, "<|open|>": 163_587, "<|close|>": 163_588, "<|sep|>": 163_589}
+
+_END, _OPEN, _CLOSE, _SEPARATOR = map(Segment, K3_SPECIAL_TOKENS)
+_TOOLS = "# Tools\nHere are the available tools, described in JSONSchema.\n\n```json\n{}\n```"
+_EFFORT = (
+    "`thinking_effort` guides on how much to think in your thinking channel (not including the response "
+    "channel), supported values include `low`, `medium`, `high`, and `max`.\n"
+    "Now the system is invoked with `thinking_effort={}`."
+)
+_TYPE_NAMES = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    type(None): "null",
+    dict: "object",
+    list: "array",
+}
+
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
+
+
+class K3Renderer(Renderer):
+    def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
+        thinking = options.get("thinking", True)
+        prompt: list[Segment] = []
+        if conversation.tools:
+            tools = _compact_json([tool.definition for tool in conversation.tools])
+            prompt += _message(_texts([_TOOLS.format(tools)]), role="system", type="tool-declare")
+        if thinking:
+            effort = _EFFORT.format(options.get("thinking_effort", "max"))
+            prompt += _message(_texts([effort]), role="system", type="thinking-effort")
+        calls: Sequence[ToolCall] = ()
+        answered = 0
+        for message in _with_results_in_call_order(conversation.messages):
+            if message.role == "tool":
+                name = message.name or _name_by_position(message, calls, answered)
+                answered += 1
+                prompt += _message(_texts(message.texts), role="tool", tool=name, index=str(answered))
+                continue
+            body = _texts(message.texts)
+            if message.role == "assistant":
+                body, calls, answered = _reply(message, thinking), message.calls, 0
+            prompt += _message(body, role=message.role, **({"name": message.name} if message.name else {}))
+        return [*prompt, *_open("message", role="assistant"), *_open("think" if thinking else "response")]
+
+
+def _with_results_in_call_order(messages: Sequence[Message]) -> Iterable[Message]:
+    """A run of results is sorted, and named from the calls, only if each answers the latest turn."""
+    calls: dict[str, tuple[int, str]] = {}
+    for role, group in groupby(messages, lambda message: message.role):
+        run = list(group)
+        if role == "assistant":
+            calls = {call.id: (index, call.name) for index, call in reversed(list(enumerate(run[-1].calls)))}
+        elif role == "tool" and all(result.call_id in calls for result in run):
+            run.sort(key=lambda result: calls[result.call_id])
+            run = [replace(result, name=calls[result.call_id][1]) for result in run]
+        yield from run
+
+
+def _name_by_position(result: Message, calls: Sequence[ToolCall], position: int) -> str:
+    if position >= len(calls):
+        raise stray_result(result)
+    return calls[position].name
+
+
+def _reply(message: Message, thinking: bool) -> list[Segment]:
+    reasoning = [message.reasoning] if message.reasoning.strip() else []
+    body = _element("think", _texts(reasoning)) if thinking else []
+    body += _element("response", _texts(message.texts))
+    if message.calls:
+        calls = (_call(call, index) for index, call in enumerate(message.calls, 1))
+        body += _element("tools", [segment for call in calls for segment in call])
+    return body
+
+
+def _call(call: ToolCall, index: int) -> list[Segment]:
+    arguments: list[Segment] = []
+    for key, value in call.arguments.items():
+        text = value if isinstance(value, str) else _compact_json(value)
+        arguments += _element("argument", _texts([text]), key=key, type=_TYPE_NAMES[type(value)])
+    return _element("call", arguments, tool=call.name, index=str(index))
+
+
+def _message(body: list[Segment], **attributes: str) -> list[Segment]:
+    return [*_element("message", body, **attributes), _END]
+
+
+def _element(tag: str, body: list[Segment], /, **attributes: str) -> list[Segment]:
+    return [*_open(tag, **attributes), *body, _CLOSE, Segment(tag, False), _SEPARATOR]
+
+
+def _open(tag: str, /, **attributes: str) -> list[Segment]:
+    texts = [tag]
+    for name, value in attributes.items():
+        texts += [f" {name}", '="', value.replace("&", "&amp;").replace('"', "&quot;"), '"']
+    return [_OPEN, *_texts(texts), _SEPARATOR]
+
+
+def _texts(texts: Iterable[str]) -> list[Segment]:
+    return [Segment(text, False) for text in texts if text]

@@ -1,0 +1,151 @@
+"""Kimi K2.6's tool declarations: JSON Schema written in the style of TypeScript."""
+
+import json
+from typing import Any
+
+from tokentell.plugin import Json
+
+_STEP = "  "
+_CONSTRAINTS = {
+    "string": ("maxLength", "minLength", "pattern"),
+    "number": ("maximum", "minimum"),
+    "integer": ("maximum", "minimum"),
+    "array": ("maxItems", "minItems"),
+}
+_LISTED_TYPES = {
+    "string": "string",
+    "number": "number",
+    "integer": "number",
+    "boolean": "boolean",
+    "null": "null",
+    "object": "{}",
+    "array": "Array<any>",
+}
+_ENUM_TYPES: dict[str, type | tuple[type, ...]] = {
+    "string": str,
+    "number": (int, float),
+    "integer": int,
+    "boolean": bool,
+}
+
+
+def declarations(tools: list[Json]) -> str | None:
+    """None when a schema has no such spelling; the template then writes every tool as JSON."""
+    try:
+        functions = [_Declaration().write(tool["function"]) for tool in tools]
+    except (ValueError, TypeError, KeyError, AttributeError):  # a schema can hold anything anywhere
+        return None
+    return "# Tools\n\n## functions\nnamespace functions {\n" + "\n".join(functions) + "\n}\n"
+
+
+class _Declaration:
+    """One function. A `$ref` resolves only if the walk has already passed its `$defs`."""
+
+    def __init__(self) -> None:
+        self._definitions: Json = {}
+        self._refers_to_root = False
+
+    def write(self, function: Json) -> str:
+        root = function.get("parameters") or {}
+        argument, head = self._object(root, ""), ""
+        if self._refers_to_root:
+            argument = "parameters"
+            head = f"interface parameters {_braced(list(self._members(root, _STEP).values()), '')}\n"
+        for name, schema in list(self._definitions.items()):
+            head += f"{_comment(schema.get('description'), '')}interface {name} {self._type(schema, '')}\n"
+        head += _comment(function.get("description"), "")
+        return f"{head}type {function['name']} = (_: {argument}) => any;"
+
+    def _type(self, schema: Any, indent: str) -> str:
+        match schema:
+            case bool():
+                return "any" if schema else "null"
+            case {"$ref": reference}:
+                return self._reference(reference)
+            case {"anyOf": alternatives}:
+                return " | ".join(self._type(alternative, indent) for alternative in alternatives)
+            case {"enum": values}:
+                _check_enum(values, schema.get("type"))
+                return " | ".join(f'"{value}"' if isinstance(value, str) else str(value) for value in values)
+            case {"type": list(names)}:
+                return " | ".join(_LISTED_TYPES[name] for name in names)
+            case {"type": "object"}:
+                return self._object(schema, indent)
+            case {"type": "array"}:
+                return self._array(schema.get("items") or True, indent)
+            case {"type": name}:
+                return "number" if name == "integer" else str(name)
+            case {} if not schema:
+                return "any"
+        raise ValueError("a schema with no type")
+
+    def _object(self, schema: Json, indent: str) -> str:
+        self._definitions.update(schema.get("$defs") or {})
+        inner, others = indent + _STEP, schema.get("additionalProperties")
+        index = []
+        if others is not None:
+            index = [f"{inner}[k: string]: {'never' if others is False else self._type(others, inner)}"]
+        members = self._members(schema, inner)
+        return _braced([*(members[key] for key in sorted(members)), *index], indent)
+
+    def _members(self, schema: Json, indent: str) -> dict[tuple[bool, str], str]:
+        """Each member's lines, by whether it is optional and then its name."""
+        required = set(schema.get("required", ())) if "properties" in schema else set()
+        members = {}
+        for name, member in schema.get("properties", {}).items():
+            optional = name not in required
+            line = f"{indent}{name}{'?' if optional else ''}: {self._type(member, indent)}"
+            members[optional, name] = _notes(member, indent) + _default(member, indent) + line
+        return members
+
+    def _array(self, item: Any, indent: str) -> str:
+        inner = indent + _STEP
+        if notes := _notes(item, inner):
+            return f"Array<\n{notes}{inner}{self._type(item, inner)}\n{indent}>"
+        return f"Array<{self._type(item, indent)}>"
+
+    def _reference(self, reference: str) -> str:
+        if reference == "#":
+            self._refers_to_root = True
+            return "parameters"
+        name = reference.rpartition("/")[2]
+        if not reference.startswith("#/$defs/") or name not in self._definitions:
+            raise ValueError("a reference to nothing")
+        return name
+
+
+def _braced(members: list[str], indent: str) -> str:
+    return "{\n" + ",\n".join(members) + f"\n{indent}}}" if members else "{}"
+
+
+def _comment(text: str | None, indent: str) -> str:
+    return "".join(f"{indent}// {line}\n" if line else "\n" for line in text.split("\n")) if text else ""
+
+
+def _notes(schema: Json | bool, indent: str) -> str:
+    if isinstance(schema, bool):
+        return ""
+    kind = schema.get("type")
+    plain = isinstance(kind, str) and schema.keys().isdisjoint(("$ref", "anyOf", "enum"))
+    names = _CONSTRAINTS.get(str(kind), ()) if plain else ()
+    limits = ", ".join(f"{name}: {schema[name]}" for name in names if name in schema)
+    return _comment(schema.get("description"), indent) + (f"{indent}// {limits}\n" if limits else "")
+
+
+def _default(schema: Json | bool, indent: str) -> str:
+    value = None if isinstance(schema, bool) else schema.get("default")
+    if value is None:
+        return ""
+    spelled = value if isinstance(value, int | float) else json.dumps(value, ensure_ascii=False)
+    return f"{indent}// Default: {spelled}\n"
+
+
+def _check_enum(values: list[Any], declared: Any) -> None:
+    if isinstance(declared, list):
+        names = list(declared)
+        if len(names) == 2:
+            names.remove("null")
+        (declared,) = names
+    expected = _ENUM_TYPES.get(str(declared), object)
+    if not all(value is None or isinstance(value, expected) for value in values):
+        raise ValueError("an enum value of another type")
