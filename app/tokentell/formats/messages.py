@@ -35,18 +35,17 @@ class _Reader:
 
     def read(self, body: Node) -> Draft:
         for tool in body.children("tools"):
-            hosted = tool.text("type") not in ("", "custom") and tool.get("input_schema", dict) is None
-            if not hosted:
-                self._read_tool(tool)
+            self._read_tool(tool)
         self.draft.add_message("system", self.draft.read_parts(body.parts("system"), self._block), "system")
         for message in body.children("messages"):
             self._read_message(message)
         return self.draft
 
     def _read_tool(self, tool: Node) -> None:
-        if "function" in tool.fields and "name" not in tool.fields:
-            raise tool.invalid("name", "Missing data for required field. This is a Chat Completions tool.")
-        self.draft.add_tool(function_tool(tool, "input_schema"), deferred=is_deferred(tool))
+        if tool.text("type") in ("", "custom") or tool.get("input_schema", dict) is not None:
+            self.draft.add_tool(function_tool(tool, "input_schema"), deferred=is_deferred(tool))
+        elif tool.text("type") == "function":  # any other kind is a hosted tool
+            raise tool.invalid("input_schema", "Missing data for required field. This is an OpenAI tool.")
 
     def _read_message(self, message: Node) -> None:
         draft, role = self.draft, message.choice("role", ROLES)

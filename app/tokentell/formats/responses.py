@@ -102,6 +102,8 @@ class _Reader:
                 self.draft.refuse(item.path, f"cannot count this `{kind}` item: {NOT_COUNTED}")
 
     def _read_message(self, item: Node) -> None:
+        if item.get("tool_calls", list):
+            raise item.invalid("tool_calls", "Not a field of this format. Send function_call items.")
         role, parts = item.choice("role", ROLES), self._content(item, "content")
         if role == "assistant":
             self._turn_for_text(item).parts += parts

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from tokentell.errors import ModelUnavailable
 from tokentell.plugin import Model, ModelFiles
 
 T = TypeVar("T")
+Pin = Literal["pinned", "differs", "no pin"]
 
 
 class NotDownloaded(ModelUnavailable):
@@ -37,6 +38,11 @@ class LocatedFiles(ModelFiles):
 
     def is_pinned(self, name: str) -> bool:
         return self._digest(name) == self._model.files.get(name)
+
+    def pin(self, name: str) -> Pin:
+        if not self._model.files.get(name):
+            return "no pin"
+        return "pinned" if self.is_pinned(name) else "differs"
 
     def shared(self, load: Callable[..., T], *names: str) -> T:
         key = (load, *map(self._digest, names))

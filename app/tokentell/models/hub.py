@@ -6,12 +6,14 @@ from pathlib import Path
 
 import httpx2
 import huggingface_hub as hub
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 
 from tokentell.errors import ModelUnavailable
 from tokentell.plugin import Model
 
 _PROBE_SECONDS = 3
+
+constants.HF_HUB_DISABLE_TELEMETRY = True  # a self-hosted service asks the hub for files and nothing else
 
 
 def cached_file(model: Model, name: str) -> Path | None:

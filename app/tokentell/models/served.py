@@ -49,11 +49,11 @@ class ServedModel:
         use_hub = self.settings.folder is None
         return LocatedFiles(self.model, self._folder, use_hub=use_hub, download=download, shared=self._shared)
 
-    def load_tokenizer(self, files: ModelFiles) -> None:
-        self._tokenizer.value = _guarded(self._family.tokenizer, files)
+    def load_tokenizer(self, files: LocatedFiles) -> None:
+        self._tokenizer.value = self._load(self._family.tokenizer, files)
 
-    def load_renderer(self, files: ModelFiles) -> None:
-        self._renderer.value = _guarded(self._checked_renderer, files)
+    def load_renderer(self, files: LocatedFiles) -> None:
+        self._renderer.value = self._load(self._checked_renderer, files)
 
     def preload(self) -> None:
         """Load what is already on this machine. The rest waits for its first request."""
@@ -67,11 +67,25 @@ class ServedModel:
 
     def _load_on_demand(self, load: Callable[[ModelFiles], T]) -> T:
         try:
-            return _guarded(load, self.files(download=True))
+            return self._load(load, self.files(download=True))
         except (ModelUnavailable, SettingsError) as error:
             message = f"{self.id} is unavailable: {error}"
             log.warning("%s", message)
             raise ModelUnavailable(message) from error
+
+    def _load(self, load: Callable[[ModelFiles], T], files: LocatedFiles) -> T:
+        earlier = set(files.used)
+        try:
+            loaded = load(files)
+        except (ModelUnavailable, SettingsError):
+            raise
+        except Exception as error:  # a damaged file, or a fault in a plugin
+            paths = ", ".join(map(str, files.used.values()))
+            raise ModelUnavailable(f"it does not load ({error!r}). Check or replace: {paths}") from error
+        for name in files.used.keys() - earlier:
+            if files.pin(name) == "differs":
+                log.warning("%s counts with %s, which is not the pinned file", self.id, files.used[name])
+        return loaded
 
     def _checked_renderer(self, files: ModelFiles) -> Renderer:
         renderer, options = self._family.renderer(files), self.settings.options
@@ -99,14 +113,3 @@ class ServedModel:
 
     def _setting(self, option: str) -> str:
         return f'models."{self.id}".options.{option}'
-
-
-def _guarded(load: Callable[[ModelFiles], T], files: ModelFiles) -> T:
-    try:
-        return load(files)
-    except (ModelUnavailable, SettingsError):
-        raise
-    except Exception as error:  # a damaged file, or a fault in a plugin
-        raise ModelUnavailable(
-            f"its files do not load ({error!r}); `tokentell models` shows where they lie. Replace them"
-        ) from error

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tokentell.errors import ModelUnavailable
+from tokentell.models.files import Pin
 from tokentell.models.served import ServedModel
-
-Pin = Literal["pinned", "differs", "no pin"]
 
 
 class File(NamedTuple):
@@ -31,9 +30,4 @@ def load_status(model: ServedModel, *, download: bool) -> Status:
         status = status._replace(state="ready")
     except ModelUnavailable as error:
         status = status._replace(problem=str(error))
-    for name, path in files.used.items():
-        pin: Pin = (
-            "no pin" if not model.model.files.get(name) else "pinned" if files.is_pinned(name) else "differs"
-        )
-        status.files.append(File(name, path, pin))
-    return status
+    return status._replace(files=[File(name, path, files.pin(name)) for name, path in files.used.items()])

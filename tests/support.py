@@ -1,0 +1,114 @@
+"""Names and small builders that the tests share."""
+
+import base64
+import io
+import json
+from pathlib import Path
+
+import PIL.Image
+import pytest
+import tokenizers
+
+from tokentell import ModelUnavailable, Settings
+from tokentell.counting.tokens import prompt
+from tokentell.formats import FORMATS
+from tokentell.formats.json_text import parse_json
+from tokentell.models.catalogue import Catalogue
+from tokentell.settings import ModelSettings
+
+DEEPSEEK = "DeepSeek-V4-Flash-0731-W4A16-AUTOROUND-REAP"
+GLM, MINIMAX, NEMOTRON = "GLM-5.2-3BIT-REAP", "MiniMax-M3-3BIT-REAP", "Nemotron3Ultra-3BIT-REAP"
+K2, K3 = "Kimi-K2.6-W4A16-AUTOROUND-REAP", "Kimi-K3-3BIT-REAP"
+INKLING, MIMO = "inkling-W4A16-AUTOROUND-REAP", "MiMo-V2.5-W8A16"
+LAGUNA, HY3, SMOL = "Laguna-S-2.1-W4A16-AUTOROUND-REAP", "Hy3-W8A16", "SmolLM2-135M-Instruct"
+COUNTED = [DEEPSEEK, GLM, K2, K3, MINIMAX, NEMOTRON, INKLING, MIMO]
+RENDERED = [*COUNTED, LAGUNA, HY3]
+
+ROOT = Path(__file__).parent.parent
+CASES = json.loads((ROOT / "tests/conformance/cases.json").read_bytes())
+REQUESTS = {case["name"]: case["request"] for case in CASES["conversations"]}
+HELLO = [{"role": "user", "content": "Hello"}]
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant"
+)
+
+
+def need(catalogue, model_id, *parts):
+    """The model, or a skip that says which file is missing."""
+    model = catalogue.find(model_id)
+    try:
+        for part in parts or ("tokenizer", "renderer"):
+            getattr(model, part)
+    except ModelUnavailable as error:
+        pytest.skip(str(error).split(": HF_HUB_OFFLINE")[0])
+    return model
+
+
+def read(body, format_name="chat"):
+    body = parse_json(json.dumps({"model": "m", **body}).encode())
+    return FORMATS[format_name].read(body).draft.conversation()
+
+
+def prompt_text(model, body, format_name="chat"):
+    return "".join(segment.text for segment in prompt(model, read(body, format_name)))
+
+
+def say(role, content, **fields):
+    return {"role": role, "content": content, **fields}
+
+
+def text_parts(*texts):
+    return [{"type": "text", "text": text} for text in texts]
+
+
+def call(call_id, name="f", arguments="{}"):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def calling(*calls):
+    return say("assistant", None, tool_calls=list(calls))
+
+
+def result(call_id, content="ok"):
+    return say("tool", content, tool_call_id=call_id)
+
+
+def function(name="f", **fields):
+    return {"type": "function", "function": {"name": name, **fields}}
+
+
+def image_bytes(width, height, image_format="PNG"):
+    buffer = io.BytesIO()
+    PIL.Image.new("RGB", (width, height)).save(buffer, image_format)
+    return buffer.getvalue()
+
+
+def image_part(data):
+    return {
+        "type": "image_url",
+        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(data).decode()}"},
+    }
+
+
+def byte_tokenizer(*special):
+    """One token for each byte and each special token, so that counts can be worked out by hand."""
+    visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    vocabulary = {chr(code): index for index, code in enumerate([*visible, *range(0x100, 0x144)])}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [], byte_level=True))
+    tokenizer.add_special_tokens(list(special))
+    return tokenizer
+
+
+def model_folder(folder, template=CHATML, config=None, tokenizer=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    (tokenizer or byte_tokenizer("<|im_start|>", "<|im_end|>")).save(folder / "tokenizer.json")
+    if template:
+        (folder / "chat_template.jinja").write_text(template)
+    if config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return folder
+
+
+def folder_model(folder, **settings):
+    return Catalogue(Settings(models={"own": ModelSettings(folder=folder, **settings)})).find("own")

@@ -1,0 +1,86 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from conformance.check import as_messages
+from support import DEEPSEEK, GLM, REQUESTS, model_folder
+from tokentell.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, deepseek_dir, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    env = {"TOKENTELL_DATA_DIR": str(tmp_path), "TOKENTELL_MODELS_DIR": str(deepseek_dir)}
+    return lambda *words, text=None, **more: CliRunner().invoke(main, words, text, env | more, False)
+
+
+def test_one_count_is_a_bare_number(run):
+    assert run("count", "-m", DEEPSEEK, text="\ufeffHello, world").output == "3\n"
+
+
+def test_a_request_names_its_own_model(run):
+    body = json.dumps({"model": DEEPSEEK, **as_messages(REQUESTS["user"])})
+    assert run("count", "--request", "messages", text=body).output == "90\n"
+
+
+def test_several_files_as_json(run, tmp_path):
+    (tmp_path / "a").write_text("Hello, world")
+    (tmp_path / "b").touch()
+    assert json.loads(run("count", "a", "b", "-m", DEEPSEEK, "--json").stdout) == [
+        {"tokens": 3, "model": DEEPSEEK, "input": "a"},
+        {"tokens": 0, "model": DEEPSEEK, "input": "b"},
+    ]
+
+
+def test_every_model_as_a_table(run):
+    outcome = run("count", text="Hello, world")
+    rows = {line.split()[1]: line.split()[0] for line in outcome.stdout.splitlines()[1:]}
+    assert (outcome.exit_code, len(rows), rows[DEEPSEEK], rows[GLM]) == (0, 13, "3", "-")
+    assert f"{GLM} is unavailable" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "named"),
+    [
+        (["-m", GLM], "a", "HF_HUB_OFFLINE is set"),
+        (["-m", "other"], "a", "unknown model: other"),
+        (["-m", DEEPSEEK], "é".encode("utf-16"), "not UTF-8"),
+        (["-m", DEEPSEEK, "--request", "chat"], "{", "not JSON"),
+        (["-m", DEEPSEEK, "--request", "chat"], "{}", "send `text` or `messages`"),
+    ],
+)
+def test_a_failed_count_prints_no_number(run, words, text, named):
+    outcome = run("count", *words, text=text)
+    assert (outcome.exit_code, outcome.stdout) == (1, "")
+    assert named in outcome.stderr
+
+
+def test_models_says_what_is_ready_and_what_is_pinned(run, tmp_path):
+    model_folder(tmp_path / "other")
+    (tmp_path / "c.toml").write_text('[models."Hy3-W8A16"]\nfolder = "other"')
+    listed = {
+        item["id"]: item for item in json.loads(run("models", "--json", TOKENTELL_CONFIG="c.toml").stdout)
+    }
+    summary = {
+        name: (item["state"], [file["pin"] for file in item["files"]]) for name, item in listed.items()
+    }
+    assert summary[DEEPSEEK] == ("ready", ["pinned"])
+    assert summary["Hy3-W8A16"] == ("ready", ["no pin", "differs"])
+    assert (summary[GLM], listed[GLM]["problem"]) == (("missing", []), "tokenizer.json is not downloaded yet")
+
+
+def test_keys_from_creation_to_revocation(run, tmp_path):
+    created = [run("keys", "create", name) for name in ("twin", "twin", "\x1b[2J")]
+    assert created[0].stderr == f"Database: {tmp_path / 'tokentell.db'}\n"
+    assert "2 keys have that name" in run("keys", "revoke", "twin").stderr
+    assert run("keys", "revoke", "nobody").exit_code == 1
+    assert run("keys", "revoke", created[0].stdout.strip()).exit_code == 0
+    assert run("keys", "revoke", "twin").exit_code == 0
+    records = json.loads(run("keys", "list", "--json").stdout)
+    assert sorted((r["name"], bool(r["revoked_at"])) for r in records) == [
+        ("\x1b[2J", False),
+        *[("twin", True)] * 2,
+    ]
+    assert r"\x1b[2J" in run("keys", "list").stdout

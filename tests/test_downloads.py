@@ -1,0 +1,120 @@
+"""Model files from a stand-in hub on loopback, and from the real one."""
+
+import hashlib
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx2
+import pytest
+
+from conformance.check import Service
+from processes import ORIGINAL_ENVIRONMENT, environment, serving, tokentell, wait_for
+from support import GLM, HELLO, SMOL, model_folder
+
+PINNED = "cf457fa734ab149ffef225f80893eb38c6ff5cdc"
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        data = (self.server.folder / self.path.rpartition("/")[2]).read_bytes()
+        status, code = self.server.refusal or (200, "")
+        self.send_response(status)
+        self.send_header("X-Error-Code", code)
+        self.send_header("X-Repo-Commit", PINNED)
+        self.send_header("ETag", hashlib.sha256(data).hexdigest())
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        return data
+
+    def do_GET(self):
+        self.server.downloads.append(self.path)
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.folder, server.downloads, server.refusal = model_folder(tmp_path / "upstream"), [], None
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        server.env = environment(tmp_path, HF_ENDPOINT=endpoint, HF_HUB_OFFLINE=0, TOKENTELL_API_KEYS="k")
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_model_is_downloaded_once_when_the_hub_comes_back(hub, tmp_path):
+    def count(_=None):
+        return Service(up.url, "k").count("/v1/tokenize", GLM, {"messages": HELLO})
+
+    expected = len("<user\nHello>\n<assistant")
+    with serving(hub.env, tmp_path / "log") as up, ThreadPoolExecutor(16) as pool:
+        hub.refusal = (502, "")
+        assert count()[0] == 503
+        assert "the hub answered 502" in up.log.read_text()
+        hub.refusal = None
+        wait_for(lambda: list(pool.map(count, range(16))) == [expected] * 16)
+    names = ["chat_template.jinja", "tokenizer.json"]
+    assert sorted(hub.downloads) == [f"/zai-org/GLM-5.2/resolve/{PINNED}/{name}" for name in names]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "named"),
+    [
+        ((404, "RevisionNotFound"), "no such revision. Correct this model's `revision`"),
+        ((403, "GatedRepo"), "a token is needed. Accept the model's terms"),
+        ((401, "RepoNotFound"), "Set HF_TOKEN"),
+    ],
+)
+def test_the_cause_and_the_remedy_are_named(hub, refusal, named):
+    hub.refusal = refusal
+    assert named in tokentell(hub.env, "count", "-m", GLM).stderr
+
+
+def test_a_hub_that_never_answers(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        env = environment(
+            tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{silent.getsockname()[1]}", HF_HUB_OFFLINE=0
+        )
+        assert "no network to the hub" in tokentell(env, "count", "-m", GLM).stderr
+
+
+def test_a_pulled_folder_serves_with_no_network_and_wins_over_the_hub(hub, tmp_path):
+    assert tokentell(hub.env, "models", "pull", GLM, "--to", tmp_path / "carried").returncode == 0
+    hub.downloads.clear()
+    env = hub.env | {
+        "TOKENTELL_MODELS_DIR": str(tmp_path / "carried"),
+        "HF_HUB_CACHE": str(tmp_path / "empty"),
+    }
+    assert tokentell(env, "count", "-m", GLM, "--request", "responses", text='{"input": ""}').stdout == "18\n"
+    assert hub.downloads == []
+
+
+@pytest.fixture
+def real_hub(tmp_path):
+    try:
+        httpx2.head(f"https://huggingface.co/HuggingFaceTB/{SMOL}/resolve/main/tokenizer.json", timeout=5)
+    except httpx2.TransportError:
+        pytest.skip("huggingface.co is out of reach")
+    if ORIGINAL_ENVIRONMENT.get("HF_HUB_OFFLINE", "0") != "0":
+        pytest.skip("HF_HUB_OFFLINE is set")
+    return environment(tmp_path, HF_HUB_OFFLINE=0)
+
+
+def test_the_small_model_from_the_real_hub(real_hub):
+    counted = tokentell(real_hub, "count", "-m", SMOL, "--request", "responses", text='{"input": "Hello"}')
+    assert counted.stdout == "31\n"  # from transformers
+
+
+def test_an_operators_model_from_the_real_hub(real_hub, tmp_path):
+    (tmp_path / "c.toml").write_text('[models.t5]\nrepository = "google-t5/t5-small"')
+    env = real_hub | {"TOKENTELL_CONFIG": str(tmp_path / "c.toml")}
+    text = "Plums go on shelf two."
+    assert tokentell(env, "count", "-m", "t5", text=text).stdout == "7\n"  # from transformers
+    assert tokentell(env | {"HF_HUB_OFFLINE": "1"}, "count", "-m", "t5", text=text).stdout == "7\n"
+    fetched = {path.name for path in (tmp_path / "hub").glob("*/snapshots/*/*")}
+    assert fetched == {"tokenizer.json", "tokenizer_config.json"}

@@ -1,0 +1,109 @@
+"""An operator's own model, whose template nobody here has read."""
+
+import pytest
+
+from support import (
+    HELLO,
+    call,
+    calling,
+    folder_model,
+    function,
+    model_folder,
+    prompt_text,
+    result,
+    say,
+    text_parts,
+)
+from tokentell import ModelUnavailable, SettingsError, Uncountable
+from tokentell.counting.tokens import count_text
+
+PLAIN = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}"
+REMINDER = "<system-reminder>\n{}\n</system-reminder>".format
+LATE = [say("system", "S"), say("user", "U"), say("assistant", "A"), say("system", "L"), say("user", "V")]
+
+
+@pytest.fixture
+def render(tmp_path):
+    def render(template, messages, config=None, options=None, **body):
+        model = folder_model(model_folder(tmp_path, template, config), options=options or {})
+        return prompt_text(model, {"messages": messages, **body})
+
+    return render
+
+
+def test_parts_are_joined_for_a_template_that_would_print_a_list(render):
+    assert render(PLAIN, [say("user", text_parts("a", "b"))]) == "[user:a\nb]"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        PLAIN.replace("messages", "messages if m.role != 'system' or m is sameas messages[0]"),
+        PLAIN.replace("messages", "messages|selectattr('role', 'eq', 'system')")
+        + PLAIN.replace("messages", "messages|rejectattr('role', 'eq', 'system')"),
+        "{% for m in messages[1:] if m.role == 'system' %}{{ raise_exception('no') }}{% endfor %}" + PLAIN,
+    ],
+    ids=["drops", "hoists", "raises"],
+)
+def test_a_later_system_message_keeps_its_place(render, template):
+    assert render(template, LATE) == f"[system:S][user:U][assistant:A][user:{REMINDER('L')}][user:V]"
+
+
+def test_a_template_of_strictly_alternating_turns(render):
+    template = (
+        "{% for m in messages if m.role in ('system', 'tool') %}{{ raise_exception('role') }}{% endfor %}"
+        "{% for m in messages %}{% if (m.role == 'user') != loop.index is odd %}"
+        "{{ raise_exception('take turns') }}{% endif %}{% endfor %}" + PLAIN
+    )
+    assert render(template, LATE) == f"[user:{REMINDER('S')}\n\nU][assistant:A][user:{REMINDER('L')}\n\nV]"
+    with pytest.raises(Uncountable, match=r"messages\[2\].*cannot write a tool result"):
+        render(template, [*HELLO, calling(call("a")), result("a")])
+    with pytest.raises(Uncountable, match="take turns"):
+        render(template, [say("assistant", "I speak first.")])
+
+
+def test_the_dialect_of_transformers(render):
+    template = (
+        "{% for m in messages %}\n  {% generation %}{{ m.content|tojson }}{% endgeneration %}"
+        "{% break %}{% endfor %}"
+        "{{ '<' + {'b': 1, 'a': 1e-5}|tojson }}{{ strftime_now('%%') }}{{ eos_token }}{{ tools is none }}"
+    )
+    prompt = render(
+        template, [say("user", "<é>"), say("assistant", "Hi")], {"eos_token": "$", "add_bos_token": True}
+    )
+    assert prompt == '"<é>"<{"b": 1, "a": 1e-05}%$True'
+
+
+def test_named_templates(render):
+    config = {
+        "chat_template": [
+            {"name": "tool_use", "template": "T" + PLAIN},
+            {"name": "default", "template": PLAIN},
+        ]
+    }
+    assert render(None, HELLO, config) == "[user:Hello]"
+    assert render(None, HELLO, config, tools=[function()]) == "T[user:Hello]"
+
+
+def test_a_template_cannot_leave_its_sandbox(render):
+    with pytest.raises(ModelUnavailable, match="unsafe"):
+        render("{{ messages.__class__.__mro__ }}", HELLO)
+
+
+def test_options_reach_the_template_and_a_misspelt_one_is_named(render):
+    assert render("{{ mood }}" + PLAIN, HELLO, options={"mood": "calm"}) == "calm[user:Hello]"
+    with pytest.raises(ModelUnavailable, match=r"options\.mod: the chat template has no such option"):
+        render("{{ mood }}" + PLAIN, HELLO, options={"mod": "calm"})
+
+
+def test_a_value_that_the_template_refuses_stops_the_start(tmp_path):
+    folder = model_folder(tmp_path, "{{ raise_exception('too hot') if heat }}" + PLAIN)
+    with pytest.raises(SettingsError, match=r"options\.heat.*too hot"):
+        folder_model(folder, options={"heat": 9}).preload()
+
+
+def test_a_model_with_no_template_counts_only_text(tmp_path):
+    model = folder_model(model_folder(tmp_path, template=None))
+    assert count_text(model, "jar") == 3
+    with pytest.raises(ModelUnavailable, match="no chat template"):
+        prompt_text(model, {"messages": HELLO})
