@@ -1,13 +1,17 @@
-"""Jinja as chat templates expect it: the dialect of transformers, in a sandbox."""
+"""Jinja as chat templates expect it: the dialect of transformers."""
 
 import json
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from jinja2 import Environment, TemplateError, nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
 class _GenerationTag(Extension):
@@ -20,10 +24,18 @@ class _GenerationTag(Extension):
         return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
 
 
-def template_environment() -> Environment:
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
-    )
+class _KnownCodeEnvironment(Environment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Jinja finds `message.role` only after catching an AttributeError, which is most of a render."""
+        if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        return super().getattr(obj, attribute)
+
+
+def template_environment(*, pinned: bool) -> Environment:
+    """A template with the pinned hash is known code. Any other runs in the sandbox."""
+    kind = _KnownCodeEnvironment if pinned else ImmutableSandboxedEnvironment
+    environment = kind(trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols])
     environment.filters["tojson"] = _to_json
     environment.globals |= {"raise_exception": _raise_exception, "strftime_now": _strftime_now}
     return environment

@@ -25,10 +25,10 @@ class TemplateRenderer(Renderer):
     def __init__(self, files: ModelFiles, quirks: Quirks | None = None) -> None:
         config = files.json(CONFIG) if CONFIG in files else {}
         self._special_tokens = _special_tokens(config)
-        self._environment = template_environment()
         self._sources = {"default": files.text(TEMPLATE)} if TEMPLATE in files else _templates_in(config)
-        self._templates = {name: self._environment.from_string(text) for name, text in self._sources.items()}
         pinned = files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG)
+        self._environment = template_environment(pinned=pinned)
+        self._templates = {name: self._environment.from_string(text) for name, text in self._sources.items()}
         self.quirks = quirks if quirks and pinned else probe_quirks(self._try)
 
     @cached_property
