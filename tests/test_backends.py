@@ -37,6 +37,11 @@ def test_a_token_listed_only_in_the_configuration_is_one_token(tmp_path):
     assert model.tokenizer.encode([Segment("<think><|im_start|>")]) == [258, 256]
 
 
+def test_a_token_that_the_configuration_only_names_is_one_token(tmp_path):
+    config = {"eos_token": "<end>", "additional_special_tokens": ["<tool>"]}
+    assert count_text(folder_model(str(model_folder(tmp_path, config=config))), "<tool>a<end>") == 3
+
+
 def test_nfc_is_the_engines_nfc(catalogue):
     ids = need(catalogue, MIMO).tokenizer.encode([Segment("e\u1ac3\u0301 a\u07fd\u0301")])
     assert ids == [68, 157, 104, 225, 53839, 264, 155, 121, 53839]  # from vllm-rs and tokenizers 0.23

@@ -156,3 +156,17 @@ def test_nobody_waits_for_a_retry(monkeypatch):
             value.get()
         finish.set()
     assert (retry.result(), len(attempts)) == (True, 2)
+
+
+def test_only_so_many_threads_wait_for_downloads(monkeypatch):
+    monkeypatch.setattr(lazy, "_waiting_room", threading.BoundedSemaphore(1))
+    loading, finish = threading.Event(), threading.Event()
+    ready, slow = lazy.Lazy(lambda: "ready"), lazy.Lazy(lambda: loading.set() or finish.wait(30))
+    ready.get()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(slow.get)
+        loading.wait(30)
+        with pytest.raises(ModelUnavailable, match="too many requests"):
+            slow.get()
+        assert ready.get() == "ready"
+        finish.set()

@@ -49,6 +49,7 @@ def test_every_model_as_a_table(run):
         (["-m", DEEPSEEK], "é".encode("utf-16"), "not UTF-8"),
         (["-m", DEEPSEEK, "--request", "chat"], "{", "not JSON"),
         (["-m", DEEPSEEK, "--request", "chat"], "{}", "send `text` or `messages`"),
+        (["-m", DEEPSEEK, "--request", "responses"], '{"messages": []}', "in another format"),
     ],
 )
 def test_a_failed_count_prints_no_number(run, words, text, named):
@@ -69,6 +70,17 @@ def test_models_says_what_is_ready_and_what_is_pinned(run, tmp_path):
     assert summary[DEEPSEEK] == ("ready", ["pinned"])
     assert summary["Hy3-W8A16"] == ("ready", ["no pin", "differs"])
     assert (summary[GLM], listed[GLM]["problem"]) == (("missing", []), "tokenizer.json is not downloaded yet")
+
+
+def test_two_revisions_of_one_repository_are_not_pulled_into_one_folder(run, tmp_path):
+    (tmp_path / "c.toml").write_text(f'[models.new]\nlike = "{DEEPSEEK}"\nrevision = "main"')
+    assert "two revisions" in run("models", "pull", "new", "--to", "out", TOKENTELL_CONFIG="c.toml").stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("address", ["8000", "127.0.0.1:99999"])
+def test_a_wrong_address_is_named(run, address):
+    assert "give HOST:PORT" in run("serve", "--bind", address).stderr
 
 
 def test_keys_from_creation_to_revocation(run, tmp_path):

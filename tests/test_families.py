@@ -1,7 +1,5 @@
 """What each template does with the conversations that its maker did not think of."""
 
-from dataclasses import replace
-
 import pytest
 
 from support import (
@@ -34,10 +32,7 @@ from tokentell.plugin import TemplateRenderer
 def test_trying_a_template_finds_its_declared_quirks(catalogue, model_id):
     model = need(catalogue, model_id, "renderer")
     files = model.files(download=False)
-    found = TemplateRenderer(files).quirks
-    if model_id == HY3:  # it keeps a stray result's text, in a wrapper that it never opened
-        found = replace(found, stray_results=False)
-    assert found == model.renderer.quirks
+    assert TemplateRenderer(files).quirks == model.renderer.quirks
 
 
 @pytest.mark.parametrize("model_id", RENDERED)
@@ -86,3 +81,10 @@ def test_a_results_name_is_its_calls_and_only_where_the_format_prints_it(catalog
     prompt = prompt_text(need(catalogue, model_id, "renderer"), {"messages": messages})
     expected = {INKLING: 3, "Kimi-K3-3BIT-REAP": 2, K2: 0}.get(model_id, 1)
     assert (prompt.count("stock"), prompt.count("misnamed")) == (expected, 0)
+
+
+def test_hy3_refuses_a_stray_result_once_the_wrapper_has_closed(catalogue):
+    model, turn = need(catalogue, HY3, "renderer"), [*HELLO, calling(call("a")), result("a")]
+    assert "Stray text" in prompt_text(model, {"messages": [*turn, result("x", "Stray text")]})
+    with pytest.raises(Uncountable, match=r"messages\[4\]"):
+        prompt_text(model, {"messages": [*turn, *HELLO, result("x")]})

@@ -102,7 +102,7 @@ def test_unknown_model(client, path):
         (b'{"model": ', "line 1 column 11"),
         (b"", "line 1 column 1"),
         (b'{"a": NaN}', "byte 6"),
-        (b'{"a": 1e999}', "out of range"),
+        (b'{"a": 1e999}', "out of range, at byte 6"),
         (b'{"a": ' + b"1" * 5000 + b"}", "out of range"),
         (b'{"a": "\xff"}', "position 7"),
         (b'{"[": ' + b"[" * 128 + b"]" * 128 + b"}", "128 levels, at byte 133"),

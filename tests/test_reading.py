@@ -141,7 +141,7 @@ def test_server_tool_blocks_are_their_readable_text():
     ]
     (message,) = messages_of(say("assistant", blocks), format_name="messages")
     assert sorted(message.text.split("\n")) == sorted(
-        ["web_search", "jam", "kept", "Plums", "u", "[unsupported content: document]"]
+        ["web_search", '{"id": "kept", "query": "jam"}', "Plums", "u", "[unsupported content: document]"]
     )
 
 
@@ -151,6 +151,40 @@ def test_hosted_tools_are_left_out():
         == ()
     )
     assert read({"tools": [{"type": "web_search"}, {"type": "tool_search"}]}, "responses").tools == ()
+
+
+def test_a_tool_of_an_unknown_kind_counts_if_it_has_a_schema():
+    tools = read({"tools": [{"type": "new", "name": "f", "parameters": {"a": 1}}]}, "responses").tools
+    assert tools == (Tool("f", None, {"a": 1}),)
+
+
+def test_only_the_uncountable_part_of_a_result_is_replaced():
+    foreign_image = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+    source = {"type": "content", "content": [*text_parts("Kept"), foreign_image]}
+    block = {"type": "tool_result", "content": [{"type": "document", "title": "T", "source": source}]}
+    (message,) = messages_of(say("user", [block]), format_name="messages")
+    assert message.parts == ("T\nKept\n[unsupported content: image]",)
+
+
+def test_where_a_responses_turn_ends():
+    def thought(text):
+        return {"type": "reasoning", "summary": text_parts(text)}
+
+    search = {"type": "web_search_call", "action": {"query": "jam"}}
+    items = [thought("lost"), say("assistant", ""), thought("1"), search, thought("2"), say("assistant", "A")]
+    assert messages_of(*items, say("assistant", "B"), format_name="responses") == (
+        Message("assistant", ("jam", "A"), reasoning="1\n2"),
+        Message("assistant", ("B",)),
+    )
+
+
+def test_shell_items_are_calls_and_results():
+    items = [
+        {"type": "shell_call", "call_id": "a", "action": {"commands": ["ls"]}},
+        {"type": "shell_call_output", "call_id": "a", "output": [{"stdout": "jam", "stderr": ""}]},
+    ]
+    expected = messages_of(calling(call("a", "shell", '{"commands": ["ls"]}')), result("a", "jam"))
+    assert messages_of(*items, format_name="responses") == expected
 
 
 def test_responses_tools_of_other_kinds_are_functions():
@@ -259,11 +293,13 @@ def test_stored_state_is_refused(body):
         ("chat", {"messages": [], "tools": [{"name": "f"}]}, r"tools\[0\]\.function: Missing"),
         ("chat", {"messages": [say("user", "x", tool_calls=[call("a")])]}, "Only an assistant"),
         ("messages", {"messages": [], "system": 7}, "system: Not a string or a list"),
-        ("messages", {"messages": [], "tools": [function()]}, "an OpenAI tool"),
+        ("messages", {"messages": [], "tools": [function()]}, "another API's"),
+        ("messages", {"messages": [], "tools": [{"name": "f", "parameters": {"a": 1}}]}, "another API's"),
+        ("chat", {"messages": [], "tools": [{"type": "namespace", "tools": [{}]}]}, "function: Missing"),
         ("responses", {"input": [calling(call("a"))]}, "Send function_call items"),
         ("messages", {"messages": [calling(call("a"))]}, "Send tool_use blocks"),
         ("responses", {"input": {}}, "input: Not a string or a list"),
-        ("responses", {"tools": [function()]}, r"tools\[0\]\.name: Missing"),
+        ("responses", {"tools": [function()]}, "another API's"),
     ],
 )
 def test_a_wrong_field_is_named_by_its_path(format_name, body, fault):

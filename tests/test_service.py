@@ -65,6 +65,11 @@ def test_the_limit_of_a_chunked_body(service, extra, status):
     assert Service(service.url, "k").send("/v1/tokenize", iter([body]))[0] == status
 
 
+def test_broken_chunks_are_the_callers_fault(service):
+    headers = {"x-api-key": "k", "Content-Type": "application/json", "Transfer-Encoding": "chunked"}
+    assert Service(service.url, "k").send("/v1/tokenize", b"zz\r\nabc", headers)[0] == 400
+
+
 def test_a_revoked_key_stops_in_every_worker(service):
     def statuses():
         with ThreadPoolExecutor(8) as pool:

@@ -62,6 +62,34 @@ def test_a_template_of_strictly_alternating_turns(render):
         render(template, [say("assistant", "I speak first.")])
 
 
+def test_a_template_that_takes_only_parts(render):
+    template = "{% for m in messages %}[{% for p in m.content %}{{ p.text }}{% endfor %}]{% endfor %}"
+    assert render(template, HELLO) == "[Hello]"
+
+
+def test_a_template_that_writes_one_call_or_else_text(render):
+    template = (
+        "{% for m in messages %}"
+        "[{{ m.tool_calls[0].function.arguments if m.tool_calls else m.content }}]{% endfor %}"
+    )
+    turn = say("assistant", "Wait.", tool_calls=[call("a", arguments='{"a":true}')])
+    assert render(template, [turn]) == '[Wait.][{"a": true}]'
+    with pytest.raises(Uncountable, match="several calls in one turn"):
+        render(template, [calling(call("a"), call("b"))])
+
+
+def test_a_template_that_writes_no_text_does_not_load(render):
+    with pytest.raises(ModelUnavailable, match="does not write a user's text"):
+        render("{% for m in messages %}{{ m.value }}{% endfor %}", HELLO)
+
+
+def test_the_other_files_that_transformers_saves(render, tmp_path):
+    (tmp_path / "special_tokens_map.json").write_text('{"bos_token": {"content": "^"}}')
+    (tmp_path / "additional_chat_templates").mkdir()
+    (tmp_path / "additional_chat_templates/tool_use.jinja").write_text("{{ bos_token }}T" + PLAIN)
+    assert render(PLAIN, HELLO, tools=[function()]) == "^T[user:Hello]"
+
+
 def test_the_dialect_of_transformers(render):
     template = (
         "{% for m in messages %}\n  {% generation %}{{ m.content|tojson }}{% endgeneration %}"

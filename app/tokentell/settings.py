@@ -49,7 +49,9 @@ class _ModelTable(_Table):
     aliases = fields.List(_text())
     like = _text()
     repository = fields.String(
-        validate=validate.Regexp(r"\w[\w.-]*/\w[\w.-]*\Z", error="Not a hub repository id, as in owner/name.")
+        validate=validate.Regexp(
+            r"(\w+([.-]\w+)*/)?\w+([.-]\w+)*\Z", error="Not a hub repository id, as in owner/name."
+        )
     )
     revision = _text()
     folder = _text()
@@ -76,10 +78,10 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(path.expanduser().read_text("utf-8-sig"))
+        document = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise SettingsError(f"TOKENTELL_CONFIG: cannot read {path} as TOML in UTF-8: {error}") from None
-    base = path.expanduser().parent
+    base = path.parent
     values = _load(_File(), document, f"{path}: ")
     for name in values.keys() & {"data_dir", "models_dir"}:
         values[name] = _folder(f"{path}: {name}", values[name], base, may_be_new=name == "data_dir")
@@ -114,7 +116,7 @@ def _faults(schema: Schema, table: Any, error: ValidationError, where: str) -> I
 
 
 def _folder(setting: str, value: str, base: Path = Path(), *, may_be_new: bool = False) -> Path:
-    path = (base / Path(value).expanduser()).resolve()
+    path = (base / os.path.expanduser(value)).resolve()  # noqa: PTH111 (pathlib raises on ~nobody)
     if not path.is_dir() and (path.exists() or not may_be_new):
         raise SettingsError(f"{setting}: {path} is not a folder")
     return path

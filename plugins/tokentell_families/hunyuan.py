@@ -1,10 +1,37 @@
 """Hy3. Its template moves a later system message to the top, and opens tool results only after a call."""
 
-from tokentell.plugin import Family, Model, Quirks
+from tokentell.plugin import (
+    Conversation,
+    Family,
+    Model,
+    ModelFiles,
+    Quirks,
+    Renderer,
+    TemplateRenderer,
+    stray_result,
+)
+
+
+class Hy3Renderer(TemplateRenderer):
+    def adapt(self, conversation: Conversation) -> Conversation:
+        """The wrapper opens once for each turn of calls, so no stray result can follow its close."""
+        adapted = super().adapt(conversation)
+        call_ids: set[str] = set()
+        opened = closed = False
+        for message in adapted.messages:
+            if message.role == "assistant":
+                call_ids, opened, closed = {call.id for call in message.calls}, False, False
+            elif message.role != "tool":
+                closed = opened
+            elif message.call_id not in call_ids and (closed or not call_ids):
+                raise stray_result(message)
+            else:
+                opened = True
+        return adapted
 
 
 class Hunyuan(Family):
-    quirks = Quirks(later_system=False, stray_results=False)
+    quirks = Quirks(later_system=False)
     models = (
         Model(
             "Hy3-W8A16",
@@ -18,3 +45,6 @@ class Hunyuan(Family):
             options={"reasoning_effort": ("no_think", "low", "high"), "preserved_thinking": (True, False)},
         ),
     )
+
+    def renderer(self, files: ModelFiles) -> Renderer:
+        return Hy3Renderer(files, self.quirks)

@@ -1,7 +1,7 @@
 """tokentell count"""
 
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import click
 
@@ -14,6 +14,8 @@ from tokentell.formats.request import Request
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 from tokentell.settings import load_settings
+
+_CONTENT_FIELDS = {"messages", "system", "input", "instructions"}
 
 
 class _Row(NamedTuple):
@@ -60,12 +62,20 @@ def _read(stream: BinaryIO, file: str, format_name: str | None) -> Request:
     try:
         if format_name is None:
             return Request("", stream.read().decode("utf-8-sig"), None)
-        body = parse_json(stream.read())
-        return FORMATS[format_name].read({"model": "", **body} if isinstance(body, dict) else body)
+        return _read_body(parse_json(stream.read()), format_name)
     except UnicodeDecodeError as error:
         raise click.ClickException(f"{file} is not UTF-8 text, at byte {error.start}; convert it") from None
     except InvalidRequest as error:
         raise click.ClickException(f"{file}: {error}") from None
+
+
+def _read_body(body: Any, format_name: str) -> Request:
+    schema = FORMATS[format_name]
+    if not isinstance(body, dict):
+        return schema.read(body)
+    for name in body.keys() & _CONTENT_FIELDS - schema.fields.keys():  # it would go uncounted
+        raise InvalidRequest(f"a {format_name} request has no `{name}`; is it in another format?")
+    return schema.read({"model": "", **body})
 
 
 def _rows(models: list[ServedModel], request: Request, file: str) -> Iterator[_Row]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tokentell.cli.output import json_option, print_json, print_table
+from tokentell.formats.json_text import mend_unicode
 from tokentell.settings import load_settings
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def keys() -> None:
 @click.argument("name", default="")
 def create(name: str) -> None:
     """Make a key, and print it this once. NAME is a label for you."""
-    click.echo(_store().create(name))
+    click.echo(_store().create(mend_unicode(name)))
 
 
 @keys.command("list")
@@ -39,7 +40,7 @@ def list_keys(as_json: bool) -> None:
 def revoke(key: str) -> None:
     """Stop a key. A running service refuses it within 5 seconds."""
     store = _store()
-    found = store.matching(key)
+    found = store.matching(mend_unicode(key))
     if not found:
         raise click.ClickException("no stored key matches; `tokentell keys list` shows their ids")
     if len(found) > 1:

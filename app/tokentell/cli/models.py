@@ -8,6 +8,7 @@ import click
 from tokentell.cli.output import json_option, print_json, print_table
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import Status, load_status
+from tokentell.plugin import Model
 from tokentell.settings import load_settings
 
 
@@ -46,12 +47,14 @@ def pull(names: tuple[str, ...], target: Path | None) -> None:
     """Download the files of the models named, or of all."""
     catalogue = Catalogue(load_settings())
     chosen = [catalogue.find(name) for name in names] or list(catalogue)
+    if target:
+        _refuse_two_revisions_of_one_repository(catalogue)
     failed = 0
     for number, model in enumerate(chosen, 1):
         click.echo(f"[{number}/{len(chosen)}] {model.id}")
         status = load_status(model, download=True)
         for file in status.files:
-            if target:
+            if target and not model.settings.folder:
                 _copy(file.path, target / model.model.repository / file.name)
             click.echo(f"  {file.name}: {file.path.stat().st_size:,} bytes, {file.pin}")
         if status.problem:
@@ -59,6 +62,17 @@ def pull(names: tuple[str, ...], target: Path | None) -> None:
             failed += 1
     if failed:
         raise click.ClickException(f"{failed} of {len(chosen)} models are not ready")
+
+
+def _refuse_two_revisions_of_one_repository(catalogue: Catalogue) -> None:
+    first: dict[str, Model] = {}
+    for model in (served.model for served in catalogue if not served.settings.folder):
+        other = first.setdefault(model.repository, model)
+        if other.revision != model.revision:
+            raise click.ClickException(
+                f"{other.id} and {model.id} are two revisions of {model.repository}, and a models folder "
+                "holds only one; give one of them a `folder` of its own, or switch it off"
+            )
 
 
 def _pins(status: Status) -> str | None:

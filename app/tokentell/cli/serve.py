@@ -1,6 +1,10 @@
 """tokentell serve"""
 
+import re
+
 import click
+
+_ADDRESS = re.compile(r"(?:unix:|fd://).+|.*:(\d{1,5})")
 
 
 @click.command()
@@ -8,6 +12,8 @@ import click
 @click.option("--workers", type=click.IntRange(min=1), help="Processes.  [default: one a core, at most 4]")
 def serve(bind: str | None, workers: int | None) -> None:
     """Run the HTTP service under gunicorn."""
+    if bind and not ((address := _ADDRESS.fullmatch(bind)) and int(address[1] or 0) <= 65_535):
+        raise click.BadParameter("give HOST:PORT, as in 127.0.0.1:8000, or unix:PATH", param_hint="--bind")
     from tokentell.web.server import Server  # the other commands start faster without Flask
 
     Server(bind=bind, workers=workers).run()

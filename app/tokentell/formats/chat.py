@@ -15,6 +15,7 @@ from tokentell.formats.tools import (
     function_arguments,
     function_tool,
     is_deferred,
+    is_hosted,
 )
 
 _ROLES: dict[str, Role] = {**ROLES, "tool": "tool", "function": "tool"}
@@ -39,11 +40,11 @@ class ChatSchema(RequestSchema):
 
 
 def _read_tool(node: Node, draft: Draft) -> None:
-    kind = node.text("type") or "function"
-    if kind in ("function", "custom"):
-        inner = node.child(kind)
-        tool = function_tool(inner) if kind == "function" else custom_tool(inner)
-        draft.add_tool(tool, deferred=is_deferred(node, inner))
+    if node.text("type") == "custom":
+        draft.add_tool(custom_tool(node.child("custom")), deferred=is_deferred(node))
+    elif not is_hosted(node):
+        function = node.child("function")
+        draft.add_tool(function_tool(function), deferred=is_deferred(node, function))
 
 
 def _read_message(node: Node, draft: Draft) -> None:

@@ -1,6 +1,7 @@
 """Content that is not a plain text part, but reads as text."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -42,16 +43,17 @@ def lines(*texts: str) -> str:
     return "\n".join(filter(None, texts))
 
 
-def _strings(value: Any, *, all_fields: bool = False) -> Iterator[str]:
+def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from _strings(item, all_fields=all_fields)
-    elif isinstance(value, dict) and not all_fields and value.get("type") == "base64":
+            yield from _strings(item)
+    elif isinstance(value, dict) and value.get("type") == "base64":
         yield unsupported("document")
     elif isinstance(value, dict):
         for name in sorted(value):
-            if all_fields or not _UNREADABLE_FIELD.fullmatch(name):
-                # A call's input is the model's own text, whatever its keys are called.
-                yield from _strings(value[name], all_fields=all_fields or name == "input")
+            if name in ("input", "input_schema"):  # its keys and numbers are the model's text too
+                yield json.dumps(value[name], ensure_ascii=False, sort_keys=True)
+            elif not _UNREADABLE_FIELD.fullmatch(name):
+                yield from _strings(value[name])

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from marshmallow import ValidationError
+
 from tokentell.conversation import (
     Conversation,
     Image,
@@ -48,6 +50,10 @@ class Draft:
         for node in nodes:
             try:
                 parts += filter(None, read(node))
+            except ValidationError:
+                if not in_result or node.text("type") in ("", "text"):
+                    raise
+                parts.append(unsupported(node.text("type")))  # such as an image in another API's shape
             except Uncountable as reason:
                 if in_result:  # replayed on every later turn, and the caller cannot mend it
                     parts.append(unsupported(node.text("type")))

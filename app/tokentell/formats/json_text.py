@@ -1,6 +1,7 @@
 """JSON text to values that are safe to lay out: whole Unicode, finite numbers, bounded depth."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -11,7 +12,9 @@ from tokentell.errors import MalformedJson
 MAX_DEPTH = 128
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_STRING_OR_BRACKET = re.compile(_STRING + rb"|([\[{])|([\]}])")
+_STRING_OR_NUMBER = re.compile(_STRING + rb"|(NaN|Infinity|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
 
 
 def mend_unicode(text: str) -> str:
@@ -32,14 +35,14 @@ def parse_json(data: bytes) -> Any:
 def _decode(data: bytes) -> Any:
     try:
         return msgspec.json.decode(data)
-    except ValueError as strict_error:
+    except ValueError:
         # The slower standard parser takes lone surrogates and byte order marks, and gives positions.
         try:
             text = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise MalformedJson(f"the body is not JSON: {error}") from None
         except ValueError:
-            raise MalformedJson(f"the body has a number that JSON cannot hold: {strict_error}") from None
+            raise _not_finite(data) from None
         return json.loads(mend_unicode(text))
 
 
@@ -65,3 +68,9 @@ def _too_deep(data: bytes) -> MalformedJson:
             position = token.start()
             break
     return MalformedJson(f"the body nests deeper than {MAX_DEPTH} levels, at byte {position}")
+
+
+def _not_finite(data: bytes) -> MalformedJson:
+    numbers = (token for token in _STRING_OR_NUMBER.finditer(data) if token[1])
+    position = next((number.start() for number in numbers if not math.isfinite(float(number[1]))), 0)
+    return MalformedJson(f"the body has a number that is not finite or is out of range, at byte {position}")

@@ -1,5 +1,7 @@
 """Anthropic Messages."""
 
+from collections.abc import Iterable
+
 from marshmallow import fields
 
 from tokentell.conversation import Image, Part, Role, ToolCall
@@ -9,7 +11,7 @@ from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at, image_in_base64
 from tokentell.formats.node import Node
 from tokentell.formats.request import Nested, RequestSchema
-from tokentell.formats.tools import function_arguments, function_tool, is_deferred
+from tokentell.formats.tools import function_arguments, function_tool, is_deferred, is_hosted
 
 _OWNERS: dict[str, Role] = {
     "tool_result": "user",
@@ -35,17 +37,12 @@ class _Reader:
 
     def read(self, body: Node) -> Draft:
         for tool in body.children("tools"):
-            self._read_tool(tool)
-        self.draft.add_message("system", self.draft.read_parts(body.parts("system"), self._block), "system")
+            if not is_hosted(tool):
+                self.draft.add_tool(function_tool(tool, "input_schema"), deferred=is_deferred(tool))
+        self.draft.add_message("system", self._blocks(body.parts("system")), "system")
         for message in body.children("messages"):
             self._read_message(message)
         return self.draft
-
-    def _read_tool(self, tool: Node) -> None:
-        if tool.text("type") in ("", "custom") or tool.get("input_schema", dict) is not None:
-            self.draft.add_tool(function_tool(tool, "input_schema"), deferred=is_deferred(tool))
-        elif tool.text("type") == "function":  # any other kind is a hosted tool
-            raise tool.invalid("input_schema", "Missing data for required field. This is an OpenAI tool.")
 
     def _read_message(self, message: Node) -> None:
         draft, role = self.draft, message.choice("role", ROLES)
@@ -59,7 +56,7 @@ class _Reader:
             if _OWNERS.get(kind, role) != role:
                 draft.refuse(block.path, f"a `{kind}` block belongs in a message of role {_OWNERS[kind]}")
             elif kind == "tool_result":
-                result = draft.read_parts(block.parts("content"), self._block, in_result=True)
+                result = self._blocks(block.parts("content"), in_result=True)
                 draft.add_result(block.text("tool_use_id"), result, block.path)
             elif kind == "tool_use":
                 arguments = function_arguments(block, "input")
@@ -67,44 +64,47 @@ class _Reader:
             elif kind == "thinking":
                 thoughts.append(block.text("thinking"))
             elif kind != "redacted_thinking":
-                parts += draft.read_parts([block], self._block)
+                parts += self._blocks([block])
         draft.add_message(role, parts, message.path, "", lines(*thoughts), calls)
 
-    def _block(self, block: Node) -> list[Part]:
+    def _blocks(self, blocks: Iterable[Node], *, in_result: bool = False) -> list[Part]:
+        return self.draft.read_parts(blocks, lambda block: self._block(block, in_result), in_result=in_result)
+
+    def _block(self, block: Node, in_result: bool) -> list[Part]:
         match block.require("type", str):
             case "text":
                 return [block.require("text", str)]
             case "image":
                 return [_image(block.child("source"))]
             case "document":
-                return self._document(block)
+                return self._document(block, in_result)
             case "search_result":
-                return self._headed([block.text("title"), block.text("source")], block)
+                return self._headed([block.text("title"), block.text("source")], block, in_result)
             case "tool_reference":
                 return [self.draft.mention(block.require("tool_name", str))]
             case "tool_search_tool_result" if "tool_references" in block.child("content").fields:
-                return self.draft.read_parts(block.child("content").children("tool_references"), self._block)
+                return self._blocks(block.child("content").children("tool_references"))
             case "mcp_tool_result":
-                return self.draft.read_parts(block.parts("content"), self._block, in_result=True)
+                return self._blocks(block.parts("content"), in_result=True)
             case "compaction":
                 return [block.text("content")]
             case kind if kind.endswith(("_tool_use", "_tool_result")):
                 return [readable_text(block)]
         raise Uncountable(NOT_COUNTED)
 
-    def _document(self, block: Node) -> list[Part]:
+    def _document(self, block: Node, in_result: bool) -> list[Part]:
         heading, source = [block.text("title"), block.text("context")], block.child("source")
         match source.require("type", str):
             case "text":
                 return [lines(*heading, source.require("data", str))]
             case "content":
-                return self._headed(heading, source)
+                return self._headed(heading, source, in_result)
             case "file":
                 raise Uncountable(STORED_FILE)
         raise Uncountable(f"it is a PDF or a link to one, and {NOT_COUNTED}")
 
-    def _headed(self, heading: list[str], holder: Node) -> list[Part]:
-        parts = [part for block in holder.parts("content") for part in self._block(block)]
+    def _headed(self, heading: list[str], holder: Node, in_result: bool) -> list[Part]:
+        parts = self._blocks(holder.parts("content"), in_result=in_result)
         texts = [part for part in parts if isinstance(part, str)]
         return [lines(*heading, *texts), *(part for part in parts if isinstance(part, Image))]
 

@@ -18,6 +18,7 @@ from tokentell.formats.tools import (
     function_arguments,
     function_tool,
     is_deferred,
+    is_hosted,
 )
 
 _STORED_STATE = ("previous_response_id", "conversation", "prompt")
@@ -53,6 +54,7 @@ class _Turn:
     thoughts: list[str] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
+    finished: bool = False  # its last item was a message, so only a call can still belong to it
 
 
 class _Reader:
@@ -88,6 +90,11 @@ class _Reader:
                 self._add_call(item, "tool_search", function_arguments(item))
             case "function_call_output" | "custom_tool_call_output":
                 self._add_result(item, self._content(item, "output", in_result=True))
+            case "shell_call" | "local_shell_call" | "apply_patch_call" as kind:
+                action = item.get("action", dict) or item.require("operation", dict)
+                self._add_call(item, kind.removesuffix("_call"), action)
+            case "shell_call_output" | "local_shell_call_output" | "apply_patch_call_output":
+                self._add_result(item, [text] if (text := readable_text(item)) else [])
             case "tool_search_output":
                 self._add_result(item, self._load_tools(item))
             case "additional_tools":
@@ -97,16 +104,22 @@ class _Reader:
             case "compaction":
                 pass  # only an encrypted payload
             case kind if kind in _HOSTED_ITEMS:
-                self._open_turn(item).parts += filter(None, [readable_text(item)])
+                turn = self._open_turn(item)
+                turn.parts += filter(None, [readable_text(item)])
+                turn.finished = False
             case kind:
-                self.draft.refuse(item.path, f"cannot count this `{kind}` item: {NOT_COUNTED}")
+                self.draft.refuse(
+                    item.path, f"cannot count this `{kind}` item: no prompt format has a place for it"
+                )
 
     def _read_message(self, item: Node) -> None:
         if item.get("tool_calls", list):
             raise item.invalid("tool_calls", "Not a field of this format. Send function_call items.")
         role, parts = item.choice("role", ROLES), self._content(item, "content")
         if role == "assistant":
-            self._turn_for_text(item).parts += parts
+            turn = self._turn_for_text(item)
+            turn.parts += parts
+            turn.finished = True
         elif parts:
             self._end_turn()
             self.draft.add_message(role, parts, item.path)
@@ -122,7 +135,7 @@ class _Reader:
         self.draft.add_result(item.text("call_id"), parts, item.path, item.text("name"))
 
     def _turn_for_text(self, item: Node) -> _Turn:
-        if self.turn and self.turn.parts and not self.turn.calls:  # that turn has had its say
+        if self.turn and self.turn.finished and not self.turn.calls:
             self._end_turn()
         return self._open_turn(item)
 
@@ -150,9 +163,7 @@ class _Reader:
 def _tools(holder: Node) -> Iterator[tuple[Tool, bool]]:
     """Each tool that has a schema, and whether it is deferred."""
     for node in holder.children("tools"):
-        match node.text("type") or "function":
-            case "function":
-                yield function_tool(node), is_deferred(node)
+        match node.text("type"):
             case "custom":
                 yield custom_tool(node), is_deferred(node)
             case "tool_search" if parameters := node.get("parameters", dict):
@@ -161,6 +172,8 @@ def _tools(holder: Node) -> Iterator[tuple[Tool, bool]]:
                 for tool, deferred in _tools(node):
                     name = _flattened(node.require("name", str), tool.name)
                     yield replace(tool, name=name), deferred or is_deferred(node)
+            case _ if not is_hosted(node):
+                yield function_tool(node), is_deferred(node)
 
 
 def _called_name(item: Node) -> str:

@@ -3,8 +3,20 @@
 from tokentell.conversation import Json, Tool
 from tokentell.formats.node import Node
 
+_SCHEMA_FIELDS = ("parameters", "input_schema", "function", "tools")
+
+
+def is_hosted(node: Node) -> bool:
+    """Whether the API's own side would run it, so that it has no schema to show the model."""
+    return node.text("type") not in ("", "function", "custom") and not any(
+        map(node.fields.get, _SCHEMA_FIELDS)
+    )
+
 
 def function_tool(node: Node, schema_field: str = "parameters") -> Tool:
+    if node.fields.get(schema_field) is None:
+        for other in filter(node.fields.get, _SCHEMA_FIELDS):
+            raise node.invalid(schema_field, f"Missing data for required field; `{other}` is another API's.")
     return Tool(node.require("name", str), node.get("description", str), node.get(schema_field, dict))
 
 

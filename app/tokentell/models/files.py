@@ -29,7 +29,11 @@ class LocatedFiles(ModelFiles):
         self._digests: dict[str, str] = {}
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        if self._model.files:
+            return name in self._model.files
+        if self._folder and (self._folder.is_dir() or not self._use_hub):
+            return (self._folder / name).is_file()
+        return name in self._names_on_hub
 
     def path(self, name: str) -> Path:
         if name not in self.used:
@@ -58,11 +62,7 @@ class LocatedFiles(ModelFiles):
         return self._digests[name]
 
     @cached_property
-    def _names(self) -> set[str]:
-        if self._model.files:
-            return set(self._model.files)
-        if self._folder and (self._folder.is_dir() or not self._use_hub):
-            return {path.name for path in self._folder.iterdir()}
+    def _names_on_hub(self) -> set[str]:
         from tokentell.models import hub  # slow to import, and needless with a folder
 
         if (names := hub.cached_names(self._model)) is not None:

@@ -11,6 +11,9 @@ T = TypeVar("T")
 
 RETRY_SECONDS = 5
 
+# Half of a worker's threads may wait for downloads. The rest are kept for the models that are ready.
+_waiting_room = threading.BoundedSemaphore(128)
+
 
 class Lazy(Generic[T]):
     def __init__(self, load: Callable[[], T]) -> None:
@@ -23,20 +26,23 @@ class Lazy(Generic[T]):
     def get(self) -> T:
         if self.value is not None:
             return self.value
-        # Callers wait for the first attempt. During a later one they hear the last failure at once,
-        # so a dead network cannot tie up the threads that other models need.
-        if self._lock.acquire(blocking=not self._failure):
-            try:
+        if not _waiting_room.acquire(blocking=False):
+            raise ModelUnavailable("too many requests are waiting for models to load")
+        try:
+            # Callers wait for the first attempt. During a later one they hear the last failure at once.
+            if self._lock.acquire(blocking=not self._failure):
                 self._attempt()
-            finally:
-                self._lock.release()
+        finally:
+            _waiting_room.release()
         if self.value is None:
             raise ModelUnavailable(self._failure)
         return self.value
 
     def _attempt(self) -> None:
-        if self.value is None and time.monotonic() >= self._retry_at:
-            try:
+        try:
+            if self.value is None and time.monotonic() >= self._retry_at:
                 self.value = self._load()
-            except ModelUnavailable as error:
-                self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+        except ModelUnavailable as error:
+            self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+        finally:
+            self._lock.release()

@@ -32,7 +32,8 @@ class ServedModel:
     ) -> None:
         self.id, self.model, self.settings = model.id, model, settings
         self._family, self._shared = family, shared
-        self._folder = settings.folder or (models_dir and models_dir / model.repository)
+        folder = settings.folder or (models_dir and Path(models_dir, model.repository))
+        self._folder = Path(folder) if folder else None
         self._tokenizer = Lazy(partial(self._load_on_demand, family.tokenizer))
         self._renderer = Lazy(partial(self._load_on_demand, self._checked_renderer))
         self._check_option_values()

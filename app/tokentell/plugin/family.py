@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from tokentell.errors import ModelUnavailable
+from tokentell.plugin.config import CONFIG_FILES
 from tokentell.plugin.fast_tokenizer import FastTokenizer
 from tokentell.plugin.model import Model, ModelFiles
 from tokentell.plugin.quirks import Quirks
 from tokentell.plugin.renderer import Renderer
 from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
-from tokentell.plugin.template import CONFIG, TemplateRenderer
+from tokentell.plugin.template import TemplateRenderer
 from tokentell.plugin.tokenizer import Tokenizer
 
 _BACKENDS: dict[str, type[Tokenizer]] = {
@@ -32,7 +33,7 @@ class Family:
         """Loaded apart from the renderer, since counting text needs no template."""
         for name, backend in _BACKENDS.items():
             if name in files:
-                return files.shared(backend, name, *([CONFIG] if CONFIG in files else []))
+                return files.shared(backend, name, *(config for config in CONFIG_FILES if config in files))
         raise ModelUnavailable(f"it has none of {', '.join(_BACKENDS)}; check its repository or folder")
 
     def renderer(self, files: ModelFiles) -> Renderer:

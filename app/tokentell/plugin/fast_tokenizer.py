@@ -1,6 +1,5 @@
 """The backend for tokenizer.json."""
 
-import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import tokenizers
 
+from tokentell.plugin.config import TokenizerConfig
 from tokentell.plugin.engine import encode_all
 from tokentell.plugin.nfc import has_late_mark, older_nfc
 from tokentell.plugin.tokenizer import Run, Segment, Tokenizer
@@ -17,10 +17,10 @@ _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 class FastTokenizer(Tokenizer):
-    def __init__(self, tokenizer_json: Path, tokenizer_config: Path | None = None) -> None:
+    def __init__(self, tokenizer_json: Path, *config_files: Path) -> None:
         source = tokenizers.Tokenizer.from_file(tokenizer_json)
         self._engine = source.compile()
-        if tokenizer_config and (missing := self._tokens_only_in(tokenizer_config)):
+        if missing := self._tokens_only_in(TokenizerConfig(config_files)):
             source.add_tokens(missing)
             self._engine = source.compile()
         self._uses_nfc = isinstance(source.normalizer, tokenizers.normalizers.NFC)
@@ -38,12 +38,13 @@ class FastTokenizer(Tokenizer):
         source.normalizer = older_nfc()
         return source.compile()
 
-    def _tokens_only_in(self, tokenizer_config: Path) -> list[tokenizers.AddedToken]:
+    def _tokens_only_in(self, config: TokenizerConfig) -> list[tokenizers.AddedToken]:
         """Some makers list a token in the configuration alone, and transformers adds it from there."""
-        listed = json.loads(tokenizer_config.read_bytes()).get("added_tokens_decoder", {})
+        listed = {token["content"]: token for token in config.added_tokens.values()}
+        listed |= {text: {"special": True} for text in config.special_texts if text not in listed}
         known = {token.content for token in self._engine.added_tokens.values()}
         return [
-            tokenizers.AddedToken(token["content"], **{flag: token.get(flag, False) for flag in _TOKEN_FLAGS})
-            for _, token in sorted(listed.items(), key=lambda item: int(item[0]))
-            if token["content"] not in known
+            tokenizers.AddedToken(text, **{flag: token.get(flag, False) for flag in _TOKEN_FLAGS})
+            for text, token in listed.items()
+            if text not in known
         ]

@@ -2,11 +2,9 @@
 
 import json
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, NoReturn
 
 from jinja2 import Environment, TemplateError, nodes
-from jinja2.compiler import CodeGenerator, Frame
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment

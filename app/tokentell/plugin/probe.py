@@ -2,30 +2,68 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from tokentell.conversation import Conversation, Message, ToolCall
+from tokentell.errors import ModelUnavailable, Uncountable
 from tokentell.plugin.quirks import Quirks
 
-_FIRST, _SECOND, _THIRD, _FOURTH = "Qx1", "Qx2", "Qx3", "Qx4"
-_CALL = ToolCall("a1b2c3d4e", "lookup", {})  # some templates insist on nine letters and digits
+Render = Callable[[Conversation, Quirks], str]
+
+_USER, _REPLY = Message("user", ("Qx1",)), Message("assistant", ("Qx2",))
+# Some templates insist on ids of nine letters and digits.
+_CALL, _OTHER_CALL = (ToolCall(f"abcdefgh{n}", "lookup", {"key": f"Qx{n}"}) for n in (3, 4))
+_CALLING = Message("assistant", calls=(_CALL,))
+_RESULT = Message("tool", ("Qx5",), _CALL.name, call_id=_CALL.id)
+_MARK = re.compile(r"(?<!')Qx\d")  # a quote before it would be a Python repr
 
 
-def probe_quirks(render: Callable[[Conversation], str]) -> Quirks:
-    """`render` gives a conversation's prompt, or nothing if the template raises."""
+def probe_quirks(render: Render) -> Quirks:
+    quirks = _spelling(render)
 
     def writes(*messages: Message) -> bool:
-        """Whether every text is there, in its place, and not inside a Python repr."""
-        prompt = render(Conversation(messages))
-        texts = [text for message in messages for text in message.texts]
-        return re.findall(r"(?<!')Qx\d", prompt) == texts
+        return _writes(render, quirks, messages)
 
-    user, reply = Message("user", (_FIRST,)), Message("assistant", (_SECOND,))
-    result = Message("tool", (_THIRD,), _CALL.name, call_id=_CALL.id)
-    return Quirks(
-        text_parts=writes(Message("user", (_FIRST, _SECOND)), Message("assistant", (_THIRD, _FOURTH)), user),
-        leading_system=writes(Message("system", (_SECOND,)), user),
-        later_system=writes(user, reply, Message("system", (_THIRD,)), Message("user", (_FOURTH,))),
-        adjacent_users=writes(user, Message("user", (_SECOND,))),
-        results=writes(user, Message("assistant", calls=(_CALL,)), result),
-        stray_results=writes(user, reply, result),
+    def writes_calls(message: Message) -> bool:
+        """True too of a template that has no calls at all, as that is its design."""
+        return _writes_calls(render, quirks, message) or not _writes_calls(render, quirks, _CALLING)
+
+    return replace(
+        quirks,
+        text_parts=writes(Message("user", ("Qx3", "Qx4")), Message("assistant", ("Qx5", "Qx6")), _USER),
+        leading_system=writes(Message("system", ("Qx3",)), _USER),
+        later_system=writes(_USER, _REPLY, Message("system", ("Qx3",)), Message("user", ("Qx4",))),
+        adjacent_users=writes(_USER, Message("user", ("Qx3",))),
+        text_beside_calls=writes_calls(replace(_CALLING, parts=("Qx2",))),
+        parallel_calls=writes_calls(replace(_CALLING, calls=(_CALL, _OTHER_CALL))),
+        results="Qx5" in _marks(render, quirks, (_USER, _CALLING, _RESULT)),
+        stray_results=writes(_USER, _REPLY, _RESULT),
     )
+
+
+def _spelling(render: Render) -> Quirks:
+    """How content and arguments have to be given, which every other trial depends on."""
+    quirks = Quirks(plain_text=_writes(render, Quirks(), (_USER,)))
+    if not _writes(render, quirks, (_USER,)):
+        render(Conversation((_USER,)), quirks)  # if it raises, that is the better message
+        raise ModelUnavailable("its chat template does not write a user's text; mend the template")
+    as_text = replace(quirks, parsed_arguments=False)
+    needs_text = not _writes_calls(render, quirks, _CALLING) and _writes_calls(render, as_text, _CALLING)
+    return as_text if needs_text else quirks
+
+
+def _writes(render: Render, quirks: Quirks, messages: tuple[Message, ...]) -> bool:
+    """Whether every text is there, in its place."""
+    return _marks(render, quirks, messages) == [text for message in messages for text in message.texts]
+
+
+def _writes_calls(render: Render, quirks: Quirks, message: Message) -> bool:
+    expected = {*message.texts, *(call.arguments["key"] for call in message.calls)}
+    return expected <= set(_marks(render, quirks, (_USER, message, _RESULT)))
+
+
+def _marks(render: Render, quirks: Quirks, messages: tuple[Message, ...]) -> list[str]:
+    try:
+        return _MARK.findall(render(Conversation(messages), quirks))
+    except Uncountable:
+        return []

@@ -10,10 +10,14 @@ from tokentell.errors import Uncountable
 class Quirks:
     """Each field is something that a format can write. Set to False what yours cannot."""
 
+    plain_text: bool = True  # content as a string; else even one text is a list of parts
     text_parts: bool = True  # content as a list of parts; else they are joined by a newline
     leading_system: bool = True  # else it is a user message, as a later one would be
     later_system: bool = True  # else it is a user message <system-reminder>TEXT</system-reminder>
     adjacent_users: bool = True  # else they are one message, joined by a blank line
+    parsed_arguments: bool = True  # a call's arguments as a dict; else they are JSON text
+    text_beside_calls: bool = True  # else the text is a message of its own, before the calls
+    parallel_calls: bool = True  # else a turn with several calls is refused
     results: bool = True  # tool results; else they are refused
     stray_results: bool = True  # a result after a turn that made no call; else it is refused
 
@@ -23,6 +27,11 @@ class Quirks:
         for message in conversation.messages:
             if message.role == "assistant":
                 after_calls = bool(message.calls)
+                if len(message.calls) > 1 and not self.parallel_calls:
+                    raise _cannot_write(message, "several calls in one turn")
+                if message.calls and message.parts and not self.text_beside_calls:
+                    messages.append(replace(message, calls=()))
+                    message = replace(message, parts=(), reasoning="")
             elif message.role == "tool":
                 self._check_result(message, after_calls)
             elif message.role == "system" and not (self.later_system if messages else self.leading_system):
@@ -34,7 +43,7 @@ class Quirks:
 
     def _check_result(self, result: Message, after_calls: bool) -> None:
         if not self.results:
-            raise Uncountable(f"{result.path}: this model's chat template cannot write a tool result")
+            raise _cannot_write(result, "a tool result")
         if not (after_calls or self.stray_results):
             raise stray_result(result)
 
@@ -44,6 +53,10 @@ def stray_result(result: Message) -> Uncountable:
         f"{result.path}: this tool result answers no call of the assistant message before it, "
         "and this model's format cannot write such a result"
     )
+
+
+def _cannot_write(message: Message, what: str) -> Uncountable:
+    return Uncountable(f"{message.path}: this model's chat template cannot write {what}")
 
 
 def _as_reminder(message: Message) -> Message:

@@ -1,29 +1,32 @@
 """The backend for a SentencePiece model."""
 
-import json
 from pathlib import Path
 
 from tokentell.errors import ModelUnavailable
+from tokentell.plugin.config import TokenizerConfig
 from tokentell.plugin.tokenizer import IdList, Run, SplittingTokenizer
 
 
 class SentencePieceTokenizer(SplittingTokenizer):
-    def __init__(self, model: Path, tokenizer_config: Path | None = None) -> None:
+    def __init__(self, model: Path, *config_files: Path) -> None:
         from sentencepiece import SentencePieceProcessor  # no bundled model needs it
 
         self._processor = pieces = SentencePieceProcessor(model_file=str(model))
-        config = json.loads(tokenizer_config.read_bytes()) if tokenizer_config else {}
-        added = config.get("added_tokens_decoder", {})
-        strips = any(token.get("lstrip") or token.get("rstrip") for token in added.values())
-        if strips or config.get("legacy") is False:
+        config = TokenizerConfig(config_files)
+        strips = any(token.get("lstrip") or token.get("rstrip") for token in config.added_tokens.values())
+        if strips or config.values.get("legacy") is False:
             raise ModelUnavailable(
                 "tokenizer_config.json changes the spaces around special tokens, which SentencePiece alone "
                 "cannot reproduce; add the model's tokenizer.json"
             )
         controls = (i for i in range(pieces.vocab_size()) if pieces.is_control(i) or pieces.is_unknown(i))
-        super().__init__(
-            {pieces.id_to_piece(i): i for i in controls} | {t["content"]: int(i) for i, t in added.items()}
-        )
+        special = {pieces.id_to_piece(i): i for i in controls}
+        special |= {token["content"]: token_id for token_id, token in config.added_tokens.items()}
+        for text in config.special_texts:
+            known = pieces.piece_to_id(text)
+            new = max(pieces.vocab_size() - 1, *special.values()) + 1
+            special.setdefault(text, new if pieces.is_unknown(known) else known)
+        super().__init__(special)
 
     def ordinary_runs(self, texts: list[str]) -> list[Run]:
         return [IdList(self._processor.encode(text)) for text in texts]

@@ -1,12 +1,14 @@
 """A prompt format given as a Jinja chat template."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property
 
 from jinja2.meta import find_undeclared_variables
 
-from tokentell.conversation import Conversation, Json, Message
+from tokentell.conversation import Conversation, Json, Message, ToolCall
 from tokentell.errors import ModelUnavailable, Uncountable
+from tokentell.plugin.config import CONFIG, CONFIG_FILES, TokenizerConfig
 from tokentell.plugin.jinja import template_environment
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.probe import probe_quirks
@@ -14,8 +16,9 @@ from tokentell.plugin.quirks import Quirks
 from tokentell.plugin.renderer import Options, Renderer
 from tokentell.plugin.tokenizer import Segment
 
-TEMPLATE, CONFIG = "chat_template.jinja", "tokenizer_config.json"
+TEMPLATE = "chat_template.jinja"
 
+_TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
 _GIVEN_BY_US = {"messages", "tools", "add_generation_prompt"}
 
 
@@ -23,9 +26,9 @@ class TemplateRenderer(Renderer):
     """`quirks` describe the pinned template. Those of any other are found by trying it."""
 
     def __init__(self, files: ModelFiles, quirks: Quirks | None = None) -> None:
-        config = files.json(CONFIG) if CONFIG in files else {}
-        self._special_tokens = _special_tokens(config)
-        self._sources = {"default": files.text(TEMPLATE)} if TEMPLATE in files else _templates_in(config)
+        config = TokenizerConfig(files.path(name) for name in CONFIG_FILES if name in files)
+        self._special_tokens = config.named_tokens
+        self._sources = _sources(files, config)
         pinned = files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG)
         self._environment = template_environment(pinned=pinned)
         self._templates = {name: self._environment.from_string(text) for name, text in self._sources.items()}
@@ -55,7 +58,7 @@ class TemplateRenderer(Renderer):
     def message(self, message: Message) -> Json:
         """One message, as the template is given it. Override it to change the spelling."""
         texts = message.texts
-        in_parts = len(texts) > 1 and self.quirks.text_parts
+        in_parts = not self.quirks.plain_text or (len(texts) > 1 and self.quirks.text_parts)
         content = [{"type": "text", "text": text} for text in texts] if in_parts else "\n".join(texts)
         spelled: Json = {"role": message.role, "content": content}
         if message.role == "tool":
@@ -65,30 +68,25 @@ class TemplateRenderer(Renderer):
         if message.reasoning:
             spelled["reasoning_content"] = message.reasoning
         if message.calls:
-            spelled["tool_calls"] = [
-                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-                for c in message.calls
-            ]
+            spelled["tool_calls"] = [self._call(call) for call in message.calls]
         return spelled
 
-    def _try(self, conversation: Conversation) -> str:
-        try:
-            return self.render(conversation, {})[0].text
-        except Uncountable:
-            return ""
+    def _call(self, call: ToolCall) -> Json:
+        parsed = self.quirks.parsed_arguments
+        arguments = call.arguments if parsed else json.dumps(call.arguments, ensure_ascii=False)
+        return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+    def _try(self, conversation: Conversation, quirks: Quirks) -> str:
+        self.quirks = quirks
+        return self.render(conversation, {})[0].text
 
 
-def _templates_in(config: Json) -> dict[str, str]:
-    given = config.get("chat_template")
-    templates = (
-        {"default": given} if isinstance(given, str) else {t["name"]: t["template"] for t in given or ()}
-    )
-    if "default" not in templates:
+def _sources(files: ModelFiles, config: TokenizerConfig) -> dict[str, str]:
+    if TEMPLATE in files:
+        names = {"default": TEMPLATE, "tool_use": _TOOL_TEMPLATE}
+        return {use: files.text(name) for use, name in names.items() if name in files}
+    given = config.values.get("chat_template") or ()
+    sources = {"default": given} if isinstance(given, str) else {t["name"]: t["template"] for t in given}
+    if "default" not in sources:
         raise ModelUnavailable(f"it has no chat template, so it counts only text; add its {TEMPLATE}")
-    return templates
-
-
-def _special_tokens(config: Json) -> Json:
-    named = {name: token for name, token in config.items() if name.endswith("_token")}
-    spelled = {name: token["content"] if isinstance(token, dict) else token for name, token in named.items()}
-    return {name: token for name, token in spelled.items() if isinstance(token, str)}
+    return sources

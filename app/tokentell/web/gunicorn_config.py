@@ -9,7 +9,7 @@ from tokentell.web.first_run import welcome
 bind = "127.0.0.1:8000"
 workers = min(os.cpu_count() or 1, 4)
 worker_class = "gthread"  # the tokenizers release the GIL, so a long text stalls no other request
-threads = 64
+threads = 256  # made only when needed
 preload_app = True  # the workers share the vocabularies' memory
 control_socket_disable = True  # two services under one user would take each other's
 
