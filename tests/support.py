@@ -10,7 +10,6 @@ import pytest
 import tokenizers
 
 from tokentell import ModelUnavailable, Settings
-from tokentell.counting.tokens import prompt
 from tokentell.formats import FORMATS
 from tokentell.formats.json_text import parse_json
 from tokentell.models.catalogue import Catalogue
@@ -51,7 +50,8 @@ def read(body, format_name="chat"):
 
 
 def prompt_text(model, body, format_name="chat"):
-    return "".join(segment.text for segment in prompt(model, read(body, format_name)))
+    conversation = model.renderer.adapt(read(body, format_name))
+    return "".join(segment.text for segment in model.renderer.render(conversation, model.settings.options))
 
 
 def say(role, content, **fields):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import HELLO, MIMO, ROOT, byte_tokenizer, folder_model, model_folder, need, read
 from tokentell import ModelUnavailable, Uncountable
 from tokentell.counting.tokens import count_conversation, count_text
-from tokentell.plugin import Ranks, RanksTokenizer, Segment
+from tokentell.plugin import RanksTokenizer, Segment
 
 
 def test_stored_padding_and_truncation_are_ignored(tmp_path):
@@ -28,7 +28,7 @@ def test_the_start_token_is_counted_once_and_only_where_the_template_writes_it(t
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing([{"ids": [256]}, {"seq": "A"}])
     template, config = "{{ bos_token }}{{ messages[0].content }}", {"bos_token": {"content": "<s>"}}
     model = folder_model(model_folder(tmp_path, template, config, tokenizer))
-    assert (count_conversation(model, read({"messages": HELLO})), count_text(model, "Hello")) == (6, 5)
+    assert (count_conversation(model, read({"messages": HELLO})).tokens, count_text(model, "Hello")) == (6, 5)
 
 
 def test_a_token_listed_only_in_the_configuration_is_one_token(tmp_path):
@@ -68,8 +68,8 @@ def test_a_pipeline_like_lagunas_counts_or_refuses_long_white_space(tmp_path):
         count_text(model, "\n" * 4_000_000)
 
 
-@pytest.fixture(scope="module")
-def small_ranks(tmp_path_factory):
+@pytest.fixture(scope="module", params=["engine", "tiktoken"])
+def small_ranks(tmp_path_factory, request):
     tokens = [bytes([byte]) for byte in range(256)] + [
         b"ab",
         b"bc",
@@ -88,7 +88,9 @@ def small_ranks(tmp_path_factory):
     reference = tiktoken.Encoding(
         "small", pat_str=pattern, mergeable_ranks=ranks, special_tokens={"<a>": 300}
     )
-    return RanksTokenizer(Ranks(path, pattern), special), reference
+    files = folder_model(path.parent).files(download=False)
+    files.brief = request.param == "tiktoken"
+    return RanksTokenizer(files, path.name, pattern, special), reference
 
 
 @given(st.lists(st.sampled_from([*"abc é\n\x00\xad", "<a>c"])).map("".join))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from conformance.check import as_messages, as_responses
 from strategies import VALUES
 from support import DEEPSEEK, HELLO, REQUESTS, SMOL, image_bytes, image_part, result, say
-from tokentell.web import tokenize
+from tokentell.counting import memory
 
 TOKENIZE, COUNT_TOKENS, INPUT_TOKENS = PATHS = (
     "/v1/tokenize",
@@ -142,7 +142,7 @@ def test_routing_errors_are_json(client):
 
 
 def test_a_fault_of_ours_is_json_and_gives_nothing_away(client, monkeypatch):
-    monkeypatch.setattr(tokenize, "count_request", lambda *_: {}["private detail"])
+    monkeypatch.setattr(memory, "count_request", lambda *_: {}["private detail"])
     assert failure(post(client, TOKENIZE, GOOD)) == (500, "internal error; the service's log has the cause")
 
 
@@ -181,3 +181,24 @@ def test_a_damaged_body_never_gets_a_500(client, path, spell, data):
     holder, key = data.draw(st.sampled_from(list(places(body))))
     holder[key] = data.draw(VALUES)
     assert post(client, path, body).status_code in (200, 400, 422)
+
+
+def batch(client, items, **body):
+    return post(client, "/v1/tokenize/batch", {"model": DEEPSEEK.lower(), "items": items, **body})
+
+
+def test_a_batch_gives_each_item_its_count_or_its_error(client):
+    good = ["Hello, world", {"text": ""}, REQUESTS["user"], {"model": DEEPSEEK, "text": "Hello, world"}]
+    bad = [{"messages": AUDIO}, 7, {"text": 7}, {}, "x" * 4_000_001, {"model": SMOL, "text": "a"}]
+    reply = batch(client, [*good, *bad]).json
+    assert (reply["model"], reply["results"][:4]) == (DEEPSEEK, [{"tokens": n} for n in (3, 0, 90, 3)])
+    assert [item["error"]["status"] for item in reply["results"][4:]] == [400, 422, 422, 400, 413, 400]
+
+
+def test_a_batch_that_is_wrong_as_a_whole(client):
+    assert batch(client, []).json["results"] == []
+    assert batch(client, [""] * 10_000).status_code == 200
+    assert failure(batch(client, [""] * 10_001)) == (413, "a batch holds at most 10000 items")
+    assert failure(batch(client, "text"))[1].endswith("items: Not a list.")
+    assert failure(batch(client, [], tools=[{}]))[1].endswith("Give the tools in each item.")
+    assert failure(batch(client, [], model="Other"))[1].startswith("tokenize is available")

@@ -22,20 +22,24 @@ def test_only_a_hash_is_stored_and_only_the_owner_reads_it(store):
     key = store.create("mine")
     assert key[3:].encode() not in store.database.path.read_bytes()
     assert store.database.path.stat().st_mode & 0o077 == 0
-    assert [KeyChecker(store).accepts(offered) for offered in (key, key[:-1], "")] == [True, False, False]
+    assert [bool(KeyChecker(store).identify(offered)) for offered in (key, key[:-1], "")] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_check_does_not_query_every_time(store, monkeypatch):
     key, queries, transaction = store.create(""), [], store.database.transaction
     monkeypatch.setattr(store.database, "transaction", lambda: queries.append(1) or transaction())
     checker = KeyChecker(store)
-    assert [checker.accepts(offered) for offered in [key, "wrong"] * 50] == [True, False] * 50
+    assert [bool(checker.identify(offered)) for offered in [key, "wrong"] * 50] == [True, False] * 50
     assert len(queries) < 10
 
 
 def test_environment_keys_need_no_database(store):
     checker = KeyChecker(store, ["a"])
-    assert (checker.accepts("a"), checker.accepts("b")) == (True, False)
+    assert (bool(checker.identify("a")), bool(checker.identify("b"))) == (True, False)
     assert not store.database.path.parent.exists()
 
 
@@ -47,7 +51,7 @@ def test_the_migrations_build_the_tables_that_the_code_uses(store):
 def test_processes_that_start_together_migrate_once(store, tmp_path):
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda _: tokentell(environment(tmp_path), "keys", "create"), range(4)))
-    assert [KeyChecker(store).accepts(run.stdout.strip()) for run in runs] == [True] * 4
+    assert [bool(KeyChecker(store).identify(run.stdout.strip())) for run in runs] == [True] * 4
 
 
 def test_a_later_versions_database_is_refused(store):

@@ -258,7 +258,6 @@ def test_what_cannot_be_counted_is_refused_except_in_a_result(format_name, part)
 def test_an_images_bytes_decide_its_format(image_format):
     (image,) = messages_of(say("user", [image_part(image_bytes(57, 29, image_format))]))[0].images
     assert image.size == (57, 29)
-    assert image.url.startswith(f"data:image/{image_format.lower()};base64,")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Exact token counts for open-weight models."""
 
 import logging
+from typing import TYPE_CHECKING
 
-from tokentell.counting.counter import Counter
 from tokentell.errors import (
     InvalidRequest,
     ModelUnavailable,
@@ -12,6 +12,9 @@ from tokentell.errors import (
     UnknownModel,
 )
 from tokentell.settings import ModelSettings, Settings
+
+if TYPE_CHECKING:
+    from tokentell.counting.counter import Counter
 
 __all__ = [
     "Counter",
@@ -26,3 +29,12 @@ __all__ = [
 ]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> object:
+    """Plugins and the command start faster without what `Counter` imports."""
+    if name != "Counter":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tokentell.counting.counter import Counter
+
+    return Counter

@@ -1,15 +1,17 @@
 """The one value that every wire format is read into, and that every family lays out."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    url: str = field(repr=False)  # a data: URL or a link
     size: tuple[int, int] | None = None  # width and height; a link's are not known
 
 
@@ -71,3 +73,8 @@ def with_sorted_keys(value: Any) -> Any:
     if isinstance(value, list):
         return [with_sorted_keys(item) for item in value]
     return value
+
+
+def mend_unicode(text: str) -> str:
+    """Half of a cut emoji reads as U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -21,6 +21,10 @@ class InvalidField(InvalidRequest):
     """A field is missing or has the wrong type."""
 
 
+class TooLarge(InvalidRequest):
+    """The request is past a stated limit of size."""
+
+
 class Uncountable(InvalidRequest):
     """The request holds something that has no exact count."""
 

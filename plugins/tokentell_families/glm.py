@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Quirks
 
 
 class GLM(Family):
-    quirks = Quirks()
+    quirks = Quirks(turn_start="<|assistant|>")
     models = (
         Model(
             "GLM-5.2-3BIT-REAP",

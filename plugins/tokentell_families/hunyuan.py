@@ -31,7 +31,7 @@ class Hy3Renderer(TemplateRenderer):
 
 
 class Hunyuan(Family):
-    quirks = Quirks(later_system=False)
+    quirks = Quirks(later_system=False, turn_start="<｜hy_Assistant:opensource｜>")
     models = (
         Model(
             "Hy3-W8A16",

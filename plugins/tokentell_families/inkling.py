@@ -15,7 +15,7 @@ class InklingRenderer(TemplateRenderer):
 
 
 class Inkling(Family):
-    quirks = Quirks()
+    quirks = Quirks(turn_start="<|message_model|>")
     models = (
         Model(
             "inkling-W4A16-AUTOROUND-REAP",

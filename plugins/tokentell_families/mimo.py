@@ -4,7 +4,7 @@ from tokentell.plugin import Family, FastTokenizer, Model, ModelFiles, Quirks, T
 
 
 class MiMo(Family):
-    quirks = Quirks()
+    quirks = Quirks(turn_start="<|im_start|>assistant")
     models = (
         Model(
             "MiMo-V2.5-Pro-W8A16",

@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Quirks
 
 
 class MiniMax(Family):
-    quirks = Quirks(later_system=False, stray_results=False)
+    quirks = Quirks(later_system=False, stray_results=False, turn_start="\n]~b]ai")
     models = (
         Model(
             "MiniMax-M3-3BIT-REAP",

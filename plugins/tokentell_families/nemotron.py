@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Quirks
 
 
 class Nemotron(Family):
-    quirks = Quirks(text_parts=False)
+    quirks = Quirks(text_parts=False, turn_start="<|im_start|>assistant")
     models = (
         Model(
             "Nemotron3Ultra-3BIT-REAP",

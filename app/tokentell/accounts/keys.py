@@ -14,6 +14,8 @@ from tokentell.accounts.tables import api_keys
 
 RECHECK_SECONDS = 2  # how long a revoked key can go on working
 
+_ID_LENGTH = 16
+
 
 class KeyRecord(NamedTuple):
     id: str
@@ -68,13 +70,14 @@ class KeyChecker:
         self._environment = set(map(_sha256, environment_keys))
         self._is_stored = ttl_cache(maxsize=10_000, ttl=RECHECK_SECONDS)(store.is_active)
 
-    def accepts(self, key: str) -> bool:
+    def identify(self, key: str) -> str | None:
+        """The id of a key that works."""
         sha256 = _sha256(key)
-        return sha256 in self._environment or self._is_stored(sha256)
+        return sha256[:_ID_LENGTH] if sha256 in self._environment or self._is_stored(sha256) else None
 
 
 def key_id(key: str) -> str:
-    return _sha256(key)[:16]
+    return _sha256(key)[:_ID_LENGTH]
 
 
 def _sha256(key: str) -> str:

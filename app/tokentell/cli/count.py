@@ -1,21 +1,23 @@
 """tokentell count"""
 
-from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import click
 
 from tokentell.cli.output import json_option, print_json, print_table
-from tokentell.counting.tokens import count_request
+from tokentell.counting.tokens import count_text
 from tokentell.errors import InvalidRequest, ModelUnavailable
-from tokentell.formats import FORMATS
-from tokentell.formats.json_text import parse_json
-from tokentell.formats.request import Request
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 from tokentell.settings import load_settings
 
 _CONTENT_FIELDS = {"messages", "system", "input", "instructions"}
+
+
+class _Input(NamedTuple):
+    model: str  # the one that a request names
+    count: Callable[[ServedModel], int]
 
 
 class _Row(NamedTuple):
@@ -30,7 +32,10 @@ class _Row(NamedTuple):
 @click.option("-m", "--model", "names", metavar="ID", multiple=True, help="A model; may be repeated.")
 @click.option("--all", "all_models", is_flag=True, help="Every model, whatever a request names.")
 @click.option(
-    "--request", "format_name", type=click.Choice(list(FORMATS)), help="Read request bodies in this format."
+    "--request",
+    "format_name",
+    type=click.Choice(["chat", "messages", "responses"]),
+    help="Read request bodies in this format.",
 )
 @json_option
 def count(
@@ -42,15 +47,14 @@ def count(
     """
     if names and all_models:
         raise click.UsageError("give --model or --all, not both")
-    catalogue = Catalogue(load_settings())
+    catalogue = Catalogue(load_settings(), brief=True)
     chosen = [catalogue.find(name) for name in names]
     rows: list[_Row] = []
     failed = False
     for file in files or ["-"]:
-        with click.open_file(file, "rb") as stream:
-            request = _read(stream, file, format_name)  # type: ignore[arg-type]
-        named = chosen or ([catalogue.find(request.model)] if request.model and not all_models else [])
-        counted = list(_rows(named or list(catalogue), request, file))
+        given = _read(file, format_name)
+        named = chosen or ([catalogue.find(given.model)] if given.model and not all_models else [])
+        counted = list(_rows(named or list(catalogue), given, file))
         failed |= (any if named else all)(row.error for row in counted)
         rows += counted
     _print(rows, as_json)
@@ -58,30 +62,40 @@ def count(
         raise SystemExit(1)
 
 
-def _read(stream: BinaryIO, file: str, format_name: str | None) -> Request:
+def _read(file: str, format_name: str | None) -> _Input:
+    with click.open_file(file, "rb") as stream:
+        data = stream.read()
     try:
-        if format_name is None:
-            return Request("", stream.read().decode("utf-8-sig"), None)
-        return _read_body(parse_json(stream.read()), format_name)
+        return _request(data, format_name) if format_name else _text(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise click.ClickException(f"{file} is not UTF-8 text, at byte {error.start}; convert it") from None
     except InvalidRequest as error:
         raise click.ClickException(f"{file}: {error}") from None
 
 
-def _read_body(body: Any, format_name: str) -> Request:
-    schema = FORMATS[format_name]
-    if not isinstance(body, dict):
-        return schema.read(body)
-    for name in body.keys() & _CONTENT_FIELDS - schema.fields.keys():  # it would go uncounted
-        raise InvalidRequest(f"a {format_name} request has no `{name}`; is it in another format?")
-    return schema.read({"model": "", **body})
+def _text(text: str) -> _Input:
+    return _Input("", lambda model: count_text(model, text))
 
 
-def _rows(models: list[ServedModel], request: Request, file: str) -> Iterator[_Row]:
+def _request(data: bytes, format_name: str) -> _Input:
+    # Counting a text starts faster without the readers.
+    from tokentell.counting.requests import count_request
+    from tokentell.formats import FORMATS
+    from tokentell.formats.json_text import parse_json
+
+    schema, body = FORMATS[format_name], parse_json(data)
+    if isinstance(body, dict):
+        for name in body.keys() & _CONTENT_FIELDS - schema.fields.keys():  # it would go uncounted
+            raise InvalidRequest(f"a {format_name} request has no `{name}`; is it in another format?")
+        body.setdefault("model", "")
+    request = schema.read(body)
+    return _Input(request.model, lambda model: count_request(model, request))
+
+
+def _rows(models: list[ServedModel], given: _Input, file: str) -> Iterator[_Row]:
     for model in models:
         try:
-            yield _Row(count_request(model, request), model.id, file)
+            yield _Row(given.count(model), model.id, file)
         except (InvalidRequest, ModelUnavailable) as error:
             yield _Row(None, model.id, file, str(error))
 

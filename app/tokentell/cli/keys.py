@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tokentell.cli.output import json_option, print_json, print_table
-from tokentell.formats.json_text import mend_unicode
+from tokentell.conversation import mend_unicode
 from tokentell.settings import load_settings
 
 if TYPE_CHECKING:

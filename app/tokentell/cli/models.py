@@ -19,7 +19,7 @@ def models(context: click.Context, as_json: bool) -> None:
     """Show what is ready, what is missing and why, and whether the files are the pinned ones."""
     if context.invoked_subcommand:
         return
-    catalogue = Catalogue(load_settings())
+    catalogue = Catalogue(load_settings(), brief=True)
     statuses = {model.id: load_status(model, download=False) for model in catalogue}
     if as_json:
         print_json(
@@ -45,7 +45,7 @@ def models(context: click.Context, as_json: bool) -> None:
 )
 def pull(names: tuple[str, ...], target: Path | None) -> None:
     """Download the files of the models named, or of all."""
-    catalogue = Catalogue(load_settings())
+    catalogue = Catalogue(load_settings(), brief=True)
     chosen = [catalogue.find(name) for name in names] or list(catalogue)
     if target:
         _refuse_two_revisions_of_one_repository(catalogue)

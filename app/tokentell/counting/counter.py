@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from tokentell.counting.tokens import count_request, count_text
+from tokentell.conversation import mend_unicode
+from tokentell.counting.memory import BodyCounter
+from tokentell.counting.tokens import count_text
 from tokentell.formats import FORMATS
-from tokentell.formats.json_text import mend_unicode, parse_json
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import Settings, load_settings
 
@@ -17,6 +18,7 @@ class Counter:
     def __init__(self, settings: Settings | None = None) -> None:
         """Without `settings`, they come from the environment and the file that it names."""
         self._catalogue = Catalogue(settings or load_settings())
+        self._bodies = BodyCounter(self._catalogue)
 
     @property
     def models(self) -> list[str]:
@@ -32,5 +34,7 @@ class Counter:
         """The whole input of a Chat Completions, Messages or Responses request."""
         if format not in FORMATS:
             raise ValueError(f"format must be one of: {', '.join(FORMATS)}")
-        request = FORMATS[format].read(parse_json(json.dumps(dict(body)).encode()))
-        return count_request(self._catalogue.find(request.model), request)
+        count = self._bodies.count(format, json.dumps(dict(body)).encode(), owner="")
+        if count.remember:
+            count.remember()
+        return count.tokens

@@ -1,37 +1,39 @@
 """What a text and a conversation count."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from math import ceil
+from typing import NamedTuple
 
 from tokentell.conversation import Conversation, Image
-from tokentell.errors import InvalidRequest
-from tokentell.formats.request import Request
 from tokentell.models.served import ServedModel
-from tokentell.plugin import Segment
+from tokentell.plugin import Prompt, Segment
 
 PATCH_PIXELS = 28
 LINKED_IMAGE_TOKENS = 1024
 
 
-def count_request(model: ServedModel, request: Request) -> int:
-    if request.text is not None:
-        return count_text(model, request.text)
-    if request.draft is None:
-        raise InvalidRequest("send `text` or `messages`")
-    return count_conversation(model, request.draft.conversation())
+class Counted(NamedTuple):
+    conversation: Conversation
+    prompt: Prompt
+    tokens: int
 
 
 def count_text(model: ServedModel, text: str) -> int:
-    return model.tokenizer.count([Segment(text, model.tokenizer.special_in_text)])
+    tokenizer = model.tokenizer
+    return tokenizer.count([Segment(text, tokenizer.special_in_text)])
 
 
-def count_conversation(model: ServedModel, conversation: Conversation) -> int:
-    images = (image for message in conversation.messages for image in message.images)
-    return model.tokenizer.count(prompt(model, conversation)) + sum(map(_image_tokens, images))
+def count_texts(model: ServedModel, texts: Sequence[str]) -> list[int]:
+    tokenizer = model.tokenizer
+    return tokenizer.count_each(list(map(Segment._make, zip(texts, repeat(tokenizer.special_in_text)))))
 
 
-def prompt(model: ServedModel, conversation: Conversation) -> Sequence[Segment]:
-    return model.renderer.render(model.renderer.adapt(conversation), model.settings.options)
+def count_conversation(model: ServedModel, conversation: Conversation) -> Counted:
+    tokenizer, renderer = model.tokenizer, model.renderer
+    prompt = renderer.render(renderer.adapt(conversation), model.settings.options)
+    images = [part for message in conversation.messages for part in message.parts if type(part) is Image]
+    return Counted(conversation, prompt, tokenizer.count(prompt) + sum(map(_image_tokens, images)))
 
 
 def _image_tokens(image: Image) -> int:

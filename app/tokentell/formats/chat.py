@@ -8,7 +8,7 @@ from tokentell.formats.documents import NOT_COUNTED, file_text
 from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at
 from tokentell.formats.node import Node
-from tokentell.formats.request import Nested, RequestSchema
+from tokentell.formats.request import BodySchema, Nested, Request
 from tokentell.formats.tools import (
     custom_arguments,
     custom_tool,
@@ -21,22 +21,22 @@ from tokentell.formats.tools import (
 _ROLES: dict[str, Role] = {**ROLES, "tool": "tool", "function": "tool"}
 
 
-class ChatSchema(RequestSchema):
+class ChatSchema(BodySchema[Request]):
     model = fields.String(required=True)
     text = fields.String(allow_none=True)
     messages = Nested(allow_none=True)
     tools = Nested(allow_none=True)
     functions = Nested(allow_none=True)
 
-    def read_conversation(self, body: Node) -> Draft | None:
-        draft = Draft()
+    def read_fields(self, body: Node) -> Request:
+        model, text, draft = body.text("model"), body.get("text", str), Draft()
         for tool in body.children("tools"):
             _read_tool(tool, draft)
         for function in body.children("functions"):
             draft.add_tool(function_tool(function))
         for message in body.children("messages"):
             _read_message(message, draft)
-        return None if body.get("messages", list) is None else draft
+        return Request(model, text, None if body.get("messages", list) is None else draft)
 
 
 def _read_tool(node: Node, draft: Draft) -> None:
@@ -48,11 +48,8 @@ def _read_tool(node: Node, draft: Draft) -> None:
 
 
 def _read_message(node: Node, draft: Draft) -> None:
-    def read_part(part: Node) -> list[Part]:
-        return [_read_part(part, draft)]
-
     role = node.choice("role", _ROLES)
-    parts = draft.read_parts(node.parts("content"), read_part, in_result=role == "tool")
+    parts = draft.read_content(node, "content", _read_part, in_result=role == "tool")
     if role == "tool":
         draft.add_result(node.text("tool_call_id"), parts, node.path, node.text("name"))
     elif role == "assistant":
@@ -82,15 +79,15 @@ def _function_call(call_id: str, function: Node, draft: Draft) -> ToolCall:
     return draft.call(call_id, function.require("name", str), function_arguments(function))
 
 
-def _read_part(part: Node, draft: Draft) -> Part:
+def _read_part(part: Node, draft: Draft) -> list[Part]:
     match part.require("type", str):
         case "text" | "refusal" as kind:
-            return part.require(kind, str)
+            return [part.require(kind, str)]
         case "image_url":
             url = part.fields.get("image_url")
-            return image_at(url if isinstance(url, str) else part.child("image_url").require("url", str))
+            return [image_at(url if isinstance(url, str) else part.child("image_url").require("url", str))]
         case "file":
-            return file_text(part.child("file"))
+            return [file_text(part.child("file"))]
         case "tool_reference":
-            return draft.mention(part.text("name") or part.require("tool_name", str))
+            return [draft.mention(part.text("name") or part.require("tool_name", str))]
     raise Uncountable(NOT_COUNTED)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 from marshmallow import ValidationError
 
 from tokentell.conversation import (
@@ -21,7 +22,7 @@ from tokentell.errors import MalformedJson, Uncountable
 from tokentell.formats.json_text import parse_json
 from tokentell.formats.node import Node
 
-PartReader = Callable[[Node], Iterable[Part]]
+PartReader = Callable[[Node, "Draft"], Iterable[Part]]
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
@@ -43,13 +44,22 @@ class Draft:
         self._called: dict[str, str] = {}
         self._unanswered: dict[str, str] = {}
         self._calls_made = 0
+        self.depends_on_earlier_items = False  # reading these items alone would give another result
         self._refusal: Uncountable | None = None
+
+    def read_content(
+        self, holder: Node, name: str, read: PartReader, *, in_result: bool = False
+    ) -> list[Part]:
+        content = holder.fields.get(name)
+        if type(content) is str:
+            return [content] if content else []
+        return self.read_parts(holder.parts(name), read, in_result=in_result)
 
     def read_parts(self, nodes: Iterable[Node], read: PartReader, *, in_result: bool = False) -> list[Part]:
         parts: list[Part] = []
         for node in nodes:
             try:
-                parts += filter(None, read(node))
+                parts += filter(None, read(node, self))
             except ValidationError:
                 if not in_result or node.text("type") in ("", "text"):
                     raise
@@ -65,7 +75,8 @@ class Draft:
         self._refusal = self._refusal or Uncountable(f"{path}: {reason}")
 
     def call(self, call_id: str, name: str, arguments: str | Json) -> ToolCall:
-        call_id = call_id or f"call_{self._calls_made}"
+        if not call_id:
+            call_id, self.depends_on_earlier_items = f"call_{self._calls_made}", True
         self._calls_made += 1
         return ToolCall(call_id, name, _arguments_by_value(arguments))
 
@@ -102,7 +113,12 @@ class Draft:
     def mention(self, tool_name: str) -> str:
         """Bring a deferred tool in. The reference reads as the tool's name."""
         self._mentioned[tool_name] = None
+        self.depends_on_earlier_items = True
         return tool_name
+
+    def fingerprint(self) -> bytes:
+        """Equal for drafts to which the same tools and items would give the same conversation."""
+        return msgspec.json.encode((self._messages, self._mentioned, str(self._refusal)))
 
     def conversation(self) -> Conversation:
         if self._refusal:

@@ -19,7 +19,7 @@ warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
 
 def image_at(url: str) -> Image:
     if _LINK.match(url):
-        return Image(url)
+        return Image()
     head = _DATA_URL.match(url)
     if not head:
         raise Uncountable("its URL is neither a data: URL nor an http(s) link")
@@ -50,7 +50,7 @@ def _inline_image(data: bytes) -> Image:
         raise Uncountable("it is not a readable PNG, JPEG, GIF or WebP image") from None
     if _is_cut_short(data, media_type):
         raise Uncountable("the image is cut short")
-    return Image(f"data:{media_type};base64,{base64.b64encode(data).decode()}", size)
+    return Image(size)
 
 
 def _is_cut_short(data: bytes, media_type: str | None) -> bool:

@@ -1,5 +1,6 @@
 """JSON text to values that are safe to lay out: whole Unicode, finite numbers, bounded depth."""
 
+import gc
 import json
 import math
 import re
@@ -7,19 +8,14 @@ from typing import Any
 
 import msgspec
 
+from tokentell.conversation import mend_unicode
 from tokentell.errors import MalformedJson
 
 MAX_DEPTH = 128
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _STRING_OR_BRACKET = re.compile(_STRING + rb"|([\[{])|([\]}])")
 _STRING_OR_NUMBER = re.compile(_STRING + rb"|(NaN|Infinity|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
-
-
-def mend_unicode(text: str) -> str:
-    """Half of a cut emoji reads as U+FFFD."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def parse_json(data: bytes) -> Any:
@@ -47,17 +43,12 @@ def _decode(data: bytes) -> Any:
 
 
 def _nests_too_deep(value: Any) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = gc.get_referents(*level)  # every child of the lists and dicts among them, at C's speed
         if not level:
             return False
-    return True
+    return any(isinstance(item, dict | list) for item in level)
 
 
 def _too_deep(data: bytes) -> MalformedJson:

@@ -10,7 +10,7 @@ from tokentell.formats.documents import NOT_COUNTED, STORED_FILE, lines, readabl
 from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at, image_in_base64
 from tokentell.formats.node import Node
-from tokentell.formats.request import Nested, RequestSchema
+from tokentell.formats.request import BodySchema, Nested, Request
 from tokentell.formats.tools import function_arguments, function_tool, is_deferred, is_hosted
 
 _OWNERS: dict[str, Role] = {
@@ -21,14 +21,14 @@ _OWNERS: dict[str, Role] = {
 }
 
 
-class MessagesSchema(RequestSchema):
+class MessagesSchema(BodySchema[Request]):
     model = fields.String(allow_none=True)
     messages = Nested(required=True)
     system = Nested(allow_none=True)
     tools = Nested(allow_none=True)
 
-    def read_conversation(self, body: Node) -> Draft:
-        return _Reader().read(body)
+    def read_fields(self, body: Node) -> Request:
+        return Request(body.text("model"), None, _Reader().read(body))
 
 
 class _Reader:
@@ -53,7 +53,9 @@ class _Reader:
         calls: list[ToolCall] = []
         for block in message.parts("content"):
             kind = block.require("type", str)
-            if _OWNERS.get(kind, role) != role:
+            if kind == "text":
+                parts += filter(None, [block.require("text", str)])
+            elif _OWNERS.get(kind, role) != role:
                 draft.refuse(block.path, f"a `{kind}` block belongs in a message of role {_OWNERS[kind]}")
             elif kind == "tool_result":
                 result = self._blocks(block.parts("content"), in_result=True)
@@ -68,7 +70,9 @@ class _Reader:
         draft.add_message(role, parts, message.path, "", lines(*thoughts), calls)
 
     def _blocks(self, blocks: Iterable[Node], *, in_result: bool = False) -> list[Part]:
-        return self.draft.read_parts(blocks, lambda block: self._block(block, in_result), in_result=in_result)
+        return self.draft.read_parts(
+            blocks, lambda block, _: self._block(block, in_result), in_result=in_result
+        )
 
     def _block(self, block: Node, in_result: bool) -> list[Part]:
         match block.require("type", str):

@@ -4,7 +4,7 @@ marshmallow checks a body's own fields. Nested schemas would reorder keys and co
 count itself, so what lies inside those fields is read through `Node`, which raises the same errors.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from marshmallow import ValidationError
@@ -28,19 +28,19 @@ class Node:
         self.path = path
 
     def get(self, name: str, kind: type[T]) -> T | None:
-        value = self.fields.get(name)
-        if value is None or type(value) is kind:
-            return value
-        raise self.invalid(name, f"Not {_KINDS[kind]}.")
+        return None if self.fields.get(name) is None else self.require(name, kind)
 
     def require(self, name: str, kind: type[T]) -> T:
-        value = self.get(name, kind)
-        if value is None:
-            raise self.invalid(name, "Missing data for required field.")
-        return value
+        value = self.fields.get(name)
+        if type(value) is kind:
+            return value
+        raise self.invalid(
+            name, "Missing data for required field." if value is None else f"Not {_KINDS[kind]}."
+        )
 
     def text(self, name: str) -> str:
-        return self.get(name, str) or ""
+        value = self.fields.get(name, "")
+        return value if type(value) is str else self.get(name, str) or ""
 
     def choice(self, name: str, choices: Mapping[str, T]) -> T:
         value = self.require(name, str)
@@ -51,16 +51,17 @@ class Node:
     def child(self, name: str) -> "Node":
         return Node(self.require(name, dict), self._path_of(name))
 
-    def children(self, name: str) -> Iterator["Node"]:
+    def children(self, name: str) -> list["Node"]:
+        if self.fields.get(name) is None:
+            return []
         path = self._path_of(name)
-        for index, item in enumerate(self.get(name, list) or ()):
-            yield Node(item, f"{path}[{index}]")
+        return [Node(item, f"{path}[{index}]") for index, item in enumerate(self.require(name, list))]
 
-    def parts(self, name: str) -> Iterator["Node"]:
+    def parts(self, name: str) -> list["Node"]:
         """A content field's parts. A string is one text part."""
         content = self.fields.get(name)
         if type(content) is str:
-            return iter([Node({"type": "text", "text": content}, self._path_of(name))])
+            return [Node({"type": "text", "text": content}, self._path_of(name))]
         if content is None or type(content) is list:
             return self.children(name)
         raise self.invalid(name, "Not a string or a list.")

@@ -11,7 +11,7 @@ from tokentell.formats.documents import NOT_COUNTED, STORED_FILE, file_text, lin
 from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at
 from tokentell.formats.node import Node
-from tokentell.formats.request import Nested, RequestSchema
+from tokentell.formats.request import BodySchema, Nested, Request
 from tokentell.formats.tools import (
     custom_arguments,
     custom_tool,
@@ -33,7 +33,9 @@ _HOSTED_ITEMS = {
 }
 
 
-class ResponsesSchema(RequestSchema):
+class ResponsesSchema(BodySchema[Request]):
+    items_field = "input"
+
     model = fields.String(required=True)
     instructions = fields.String(allow_none=True)
     input = Nested(allow_none=True)
@@ -42,8 +44,8 @@ class ResponsesSchema(RequestSchema):
     conversation = fields.Raw(allow_none=True)
     prompt = fields.Raw(allow_none=True)
 
-    def read_conversation(self, body: Node) -> Draft:
-        return _Reader().read(body)
+    def read_fields(self, body: Node) -> Request:
+        return Request(body.text("model"), None, _Reader().read(body))
 
 
 @dataclass
@@ -80,7 +82,7 @@ class _Reader:
             case "message":
                 self._read_message(item)
             case "reasoning":
-                thoughts = list(item.children("content")) or item.children("summary")
+                thoughts = item.children("content") or item.children("summary")
                 self._turn_for_text(item).thoughts += [thought.text("text") for thought in thoughts]
             case "function_call":
                 self._add_call(item, _called_name(item), function_arguments(item))
@@ -125,7 +127,7 @@ class _Reader:
             self.draft.add_message(role, parts, item.path)
 
     def _content(self, holder: Node, name: str, *, in_result: bool = False) -> list[Part]:
-        return self.draft.read_parts(holder.parts(name), _read_part, in_result=in_result)
+        return self.draft.read_content(holder, name, _read_part, in_result=in_result)
 
     def _add_call(self, item: Node, name: str, arguments: str | Json) -> None:
         self._open_turn(item).calls.append(self.draft.call(item.text("call_id"), name, arguments))
@@ -184,7 +186,7 @@ def _flattened(namespace: str, name: str) -> str:
     return f"{namespace}__{name}" if namespace else name
 
 
-def _read_part(part: Node) -> list[Part]:
+def _read_part(part: Node, _: Draft) -> list[Part]:
     match part.require("type", str):
         case "input_text" | "output_text" | "text":
             return [part.require("text", str)]

@@ -4,10 +4,11 @@ import difflib
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from tokentell.errors import SettingsError, UnknownModel
+from tokentell.heap import return_free_memory
 from tokentell.models.discovery import Discovery, Offer, discover
+from tokentell.models.files import Shelf
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Family, Model
 from tokentell.settings import ModelSettings, Settings
@@ -16,17 +17,17 @@ log = logging.getLogger(__name__)
 
 
 class Catalogue:
-    def __init__(self, settings: Settings, discovery: Discovery | None = None) -> None:
+    def __init__(
+        self, settings: Settings, discovery: Discovery | None = None, *, brief: bool = False
+    ) -> None:
         offers, self.problems = discovery or discover()
         self._models: list[ServedModel] = []
         self._by_name: dict[str, ServedModel] = {}
-        shared: dict[Any, Any] = {}
+        shelf = Shelf(settings.models_dir, brief)
         for offer, model_settings in _configured(offers, settings):
             if model_settings.enabled:
                 model = _overridden(offer.model, model_settings)
-                self._models.append(
-                    ServedModel(model, offer.family, model_settings, settings.models_dir, shared)
-                )
+                self._models.append(ServedModel(model, offer.family, model_settings, shelf))
                 self._by_name[model.id.lower()] = self._models[-1]
         for served in self._models:
             for alias in served.settings.aliases:
@@ -47,6 +48,7 @@ class Catalogue:
             log.warning("%s", problem)
         for model in self:
             model.preload()
+            return_free_memory()
 
 
 def _configured(offers: dict[str, Offer], settings: Settings) -> Iterator[tuple[Offer, ModelSettings]]:

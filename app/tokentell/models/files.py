@@ -1,7 +1,8 @@
 """Where a model's files lie: the operator's folder wins, then the hub's cache, then the hub."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -13,6 +14,15 @@ T = TypeVar("T")
 Pin = Literal["pinned", "differs", "no pin"]
 
 
+@dataclass
+class Shelf:
+    """What the models of one catalogue have in common."""
+
+    models_dir: Path | None
+    brief: bool
+    loaded: dict[Hashable, Any] = field(default_factory=dict)
+
+
 class NotDownloaded(ModelUnavailable):
     """A file is only on the hub, and downloading was not asked for."""
 
@@ -21,10 +31,10 @@ class LocatedFiles(ModelFiles):
     """One attempt at loading. It notes the files that the family asked for, with their sha256."""
 
     def __init__(
-        self, model: Model, folder: Path | None, *, use_hub: bool, download: bool, shared: dict[Any, Any]
+        self, model: Model, folder: Path | None, shelf: Shelf, *, use_hub: bool, download: bool
     ) -> None:
-        self._model, self._folder, self._shared = model, folder, shared
-        self._use_hub, self._download = use_hub, download
+        self._model, self._folder, self._shared = model, folder, shelf.loaded
+        self._use_hub, self._download, self.brief = use_hub, download, shelf.brief
         self.used: dict[str, Path] = {}
         self._digests: dict[str, str] = {}
 
@@ -48,10 +58,10 @@ class LocatedFiles(ModelFiles):
             return "no pin"
         return "pinned" if self.is_pinned(name) else "differs"
 
-    def shared(self, load: Callable[..., T], *names: str) -> T:
-        key = (load, *map(self._digest, names))
+    def shared(self, load: Callable[..., T], *names: str, **arguments: Hashable) -> T:
+        key = (load, *map(self._digest, names), *arguments.items())
         if key not in self._shared:
-            self._shared.setdefault(key, load(*map(self.path, names)))
+            self._shared.setdefault(key, load(*map(self.path, names), **arguments))
         value: T = self._shared[key]
         return value
 

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tokentell.conversation import Conversation, Message
 from tokentell.errors import ModelUnavailable, SettingsError, Uncountable
-from tokentell.models.files import LocatedFiles, NotDownloaded
+from tokentell.models.files import LocatedFiles, NotDownloaded, Shelf
 from tokentell.models.lazy import Lazy
 from tokentell.plugin import Family, Model, ModelFiles, Renderer, Tokenizer
 from tokentell.settings import ModelSettings
@@ -22,17 +22,10 @@ _GREETING = Conversation((Message("user", ("Hello",)),))
 
 
 class ServedModel:
-    def __init__(
-        self,
-        model: Model,
-        family: Family,
-        settings: ModelSettings,
-        models_dir: Path | None,
-        shared: dict[Any, Any],
-    ) -> None:
+    def __init__(self, model: Model, family: Family, settings: ModelSettings, shelf: Shelf) -> None:
         self.id, self.model, self.settings = model.id, model, settings
-        self._family, self._shared = family, shared
-        folder = settings.folder or (models_dir and Path(models_dir, model.repository))
+        self._family, self._shelf = family, shelf
+        folder = settings.folder or (shelf.models_dir and Path(shelf.models_dir, model.repository))
         self._folder = Path(folder) if folder else None
         self._tokenizer = Lazy(partial(self._load_on_demand, family.tokenizer))
         self._renderer = Lazy(partial(self._load_on_demand, self._checked_renderer))
@@ -46,9 +39,13 @@ class ServedModel:
     def renderer(self) -> Renderer:
         return self._renderer.get()
 
+    @cached_property
+    def has_independent_turns(self) -> bool:
+        return self.tokenizer.is_boundary(self.renderer.quirks.turn_start)
+
     def files(self, *, download: bool) -> LocatedFiles:
         use_hub = self.settings.folder is None
-        return LocatedFiles(self.model, self._folder, use_hub=use_hub, download=download, shared=self._shared)
+        return LocatedFiles(self.model, self._folder, self._shelf, use_hub=use_hub, download=download)
 
     def load_tokenizer(self, files: LocatedFiles) -> None:
         self._tokenizer.value = self._load(self._family.tokenizer, files)

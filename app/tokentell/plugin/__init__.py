@@ -6,11 +6,11 @@ from tokentell.plugin.family import Family
 from tokentell.plugin.fast_tokenizer import FastTokenizer
 from tokentell.plugin.model import Model, ModelFiles
 from tokentell.plugin.quirks import Quirks, stray_result
-from tokentell.plugin.ranks_tokenizer import Ranks, RanksTokenizer
+from tokentell.plugin.ranks_tokenizer import RanksTokenizer
 from tokentell.plugin.renderer import Options, Renderer
 from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
 from tokentell.plugin.template import TemplateRenderer
-from tokentell.plugin.tokenizer import Run, Segment, Tokenizer
+from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
 
 __all__ = [
     "Conversation",
@@ -23,8 +23,8 @@ __all__ = [
     "ModelFiles",
     "ModelUnavailable",
     "Options",
+    "Prompt",
     "Quirks",
-    "Ranks",
     "RanksTokenizer",
     "Renderer",
     "Run",

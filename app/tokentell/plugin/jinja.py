@@ -2,13 +2,17 @@
 
 import json
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NoReturn
 
-from jinja2 import Environment, TemplateError, nodes
+from jinja2 import Environment, TemplateError, Undefined, nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.ext import Extension, loopcontrols
+from jinja2.meta import find_undeclared_variables
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+_UNDEFINED = Undefined()
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
@@ -22,21 +26,40 @@ class _GenerationTag(Extension):
         return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
 
 
+class _DirectCode(CodeGenerator):
+    """Jinja inspects all that it calls, for a context that nothing in a chat template asks for."""
+
+    def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        self.visit(node.node, frame)
+        self.write("(*()")
+        self.signature(node, frame, {"caller": "caller"} if forward_caller else None)
+        self.write(")")
+
+
 class _KnownCodeEnvironment(Environment):
+    code_generator_class = _DirectCode
+
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Jinja finds `message.role` only after catching an AttributeError, which is most of a render."""
-        if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        """Jinja finds `message.role` only after catching an AttributeError."""
+        if attribute not in _DICT_ATTRIBUTES and type(obj) is dict:
+            return obj.get(attribute, _UNDEFINED)
         return super().getattr(obj, attribute)
 
 
-def template_environment(*, pinned: bool) -> Environment:
-    """A template with the pinned hash is known code. Any other runs in the sandbox."""
-    kind = _KnownCodeEnvironment if pinned else ImmutableSandboxedEnvironment
-    environment = kind(trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols])
-    environment.filters["tojson"] = _to_json
-    environment.globals |= {"raise_exception": _raise_exception, "strftime_now": _strftime_now}
-    return environment
+class ChatTemplate:
+    def __init__(self, source: str, *, pinned: bool) -> None:
+        """A template with the pinned hash is known code. Any other runs in the sandbox."""
+        kind = _KnownCodeEnvironment if pinned else ImmutableSandboxedEnvironment
+        environment = kind(trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols])
+        environment.filters["tojson"] = _to_json
+        template = environment.from_string(source)
+        # A plain dict: copying Jinja's ChainMap would be a third of a short render.
+        template.globals = {**template.globals, "raise_exception": _raise_exception, "strftime_now": _now}
+        self.render = template.render
+        self._environment, self._source = environment, source
+
+    def variables(self) -> set[str]:
+        return find_undeclared_variables(self._environment.parse(self._source))
 
 
 def _to_json(
@@ -46,8 +69,13 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    return json.dumps(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    return _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys).encode(value)
+
+
+@lru_cache
+def _encoder(ensure_ascii: bool, indent: int | None, separators: Any, sort_keys: bool) -> json.JSONEncoder:
+    return json.JSONEncoder(
+        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )
 
 
@@ -55,5 +83,5 @@ def _raise_exception(message: str) -> NoReturn:
     raise TemplateError(message)
 
 
-def _strftime_now(pattern: str) -> str:
+def _now(pattern: str) -> str:
     return datetime.now().strftime(pattern)

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -27,6 +27,8 @@ class Model:
 class ModelFiles(ABC):
     """One model's files, from a folder or the hub. A file is fetched when it is first asked for."""
 
+    brief = False  # the process ends after a few counts, so a quick start matters more than speed
+
     @abstractmethod
     def __contains__(self, name: str) -> bool: ...
 
@@ -39,8 +41,8 @@ class ModelFiles(ABC):
         """Whether the file has the sha256 that the family gave for it."""
 
     @abstractmethod
-    def shared(self, load: Callable[..., T], *names: str) -> T:
-        """`load(*paths)`, made once for all models whose files have the same bytes."""
+    def shared(self, load: Callable[..., T], *names: str, **arguments: Hashable) -> T:
+        """`load(*paths, **arguments)`, made once for all models whose files have the same bytes."""
 
     def text(self, name: str) -> str:
         return self.path(name).read_text("utf-8-sig")

@@ -8,7 +8,7 @@ from tokentell.errors import Uncountable
 
 @dataclass(frozen=True)
 class Quirks:
-    """Each field is something that a format can write. Set to False what yours cannot."""
+    """Each flag is something that a format can write. Set to False what yours cannot."""
 
     plain_text: bool = True  # content as a string; else even one text is a list of parts
     text_parts: bool = True  # content as a list of parts; else they are joined by a newline
@@ -20,6 +20,11 @@ class Quirks:
     parallel_calls: bool = True  # else a turn with several calls is refused
     results: bool = True  # tool results; else they are refused
     stray_results: bool = True  # a result after a turn that made no call; else it is refused
+
+    # The markup that opens every assistant turn, given only if the format lays out a turn with no
+    # regard to earlier ones, and looks ahead only for a user message or an assistant's with no calls.
+    # Settled turns are then counted once.
+    turn_start: str = ""
 
     def adapt(self, conversation: Conversation) -> Conversation:
         messages: list[Message] = []

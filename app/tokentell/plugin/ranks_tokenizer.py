@@ -1,43 +1,68 @@
-"""The backend for tiktoken ranks, run on the tokenizers engine: the same ids, ten times as fast."""
+"""The backend for tiktoken ranks."""
 
-import base64
-from collections.abc import Mapping, Sequence
+import binascii
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 import tokenizers
 
+from tokentell.errors import Uncountable
 from tokentell.plugin.engine import encode_all
-from tokentell.plugin.tokenizer import Run, SplittingTokenizer
+from tokentell.plugin.model import ModelFiles
+from tokentell.plugin.splitting_tokenizer import SplittingTokenizer
+from tokentell.plugin.tokenizer import IdList, Run
+
+Encoder = Callable[[list[str]], Iterable[Run]]
 
 # Byte-level BPE spells each byte as one visible character; the invisible ones move up to U+0100.
 _INVISIBLE_BYTES = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _BYTE_SPELLING = {byte: 0x100 + index for index, byte in enumerate(_INVISIBLE_BYTES)}
 
 
-class Ranks:
-    """A tiktoken ranks file and its split pattern, which models with other special tokens can share."""
-
-    def __init__(self, path: Path, pattern: str) -> None:
-        words = path.read_bytes().split()
-        tokens = (base64.b64decode(word).decode("latin-1").translate(_BYTE_SPELLING) for word in words[::2])
-        vocabulary = dict(zip(tokens, map(int, words[1::2]), strict=True))
-        merges = [
-            (token[:cut], token[cut:])
-            for token in sorted(vocabulary, key=vocabulary.__getitem__)
-            for cut in range(1, len(token))
-            if token[:cut] in vocabulary and token[cut:] in vocabulary
-        ]
-        model = tokenizers.models.BPE(vocabulary, merges, ignore_merges=True, byte_level=True)
-        source = tokenizers.Tokenizer(model)
-        source.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern))
-        self.engine = source.compile()
-        self.size = len(vocabulary)
-
-
 class RanksTokenizer(SplittingTokenizer):
-    def __init__(self, ranks: Ranks, special_tokens: Mapping[str, int]) -> None:
-        super().__init__(special_tokens)
-        self._ranks = ranks
+    """Both encoders give the same ids. tiktoken starts five times as fast, and runs a tenth as fast."""
 
-    def ordinary_runs(self, texts: list[str]) -> Sequence[Run]:
-        return encode_all(self._ranks.engine, texts)
+    def __init__(self, files: ModelFiles, name: str, pattern: str, special_tokens: Mapping[str, int]) -> None:
+        super().__init__(special_tokens)
+        self._encode = files.shared(_on_tiktoken if files.brief else _on_engine, name, pattern=pattern)
+
+    def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
+        return self._encode(texts)
+
+
+def _read_ranks(path: Path) -> dict[bytes, int]:
+    words = path.read_bytes().split()
+    return dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+
+
+def _on_engine(path: Path, pattern: str) -> Encoder:
+    ranks = _read_ranks(path)
+    vocabulary = {token.decode("latin-1").translate(_BYTE_SPELLING): rank for token, rank in ranks.items()}
+    merges = [
+        (token[:cut], token[cut:])
+        for token in sorted(vocabulary, key=vocabulary.__getitem__)
+        for cut in range(1, len(token))
+        if token[:cut] in vocabulary and token[cut:] in vocabulary
+    ]
+    source = tokenizers.Tokenizer(
+        tokenizers.models.BPE(vocabulary, merges, ignore_merges=True, byte_level=True)
+    )
+    source.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern))
+    return partial(encode_all, source.compile())
+
+
+def _on_tiktoken(path: Path, pattern: str) -> Encoder:
+    import tiktoken
+
+    encoding = tiktoken.Encoding(
+        path.name, pat_str=pattern, mergeable_ranks=_read_ranks(path), special_tokens={}
+    )
+
+    def encode(texts: list[str]) -> list[Run]:
+        try:  # encode_ordinary would panic where this raises
+            return [IdList(encoding.encode(text, disallowed_special=())) for text in texts]
+        except ValueError as error:
+            raise Uncountable(f"this model's tokenizer cannot encode the text: {error}") from None
+
+    return encode

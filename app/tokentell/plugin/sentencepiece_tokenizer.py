@@ -4,7 +4,8 @@ from pathlib import Path
 
 from tokentell.errors import ModelUnavailable
 from tokentell.plugin.config import TokenizerConfig
-from tokentell.plugin.tokenizer import IdList, Run, SplittingTokenizer
+from tokentell.plugin.splitting_tokenizer import SplittingTokenizer
+from tokentell.plugin.tokenizer import IdList, Run
 
 
 class SentencePieceTokenizer(SplittingTokenizer):

@@ -4,12 +4,9 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 
-from jinja2.meta import find_undeclared_variables
-
 from tokentell.conversation import Conversation, Json, Message, ToolCall
 from tokentell.errors import ModelUnavailable, Uncountable
 from tokentell.plugin.config import CONFIG, CONFIG_FILES, TokenizerConfig
-from tokentell.plugin.jinja import template_environment
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.probe import probe_quirks
 from tokentell.plugin.quirks import Quirks
@@ -26,18 +23,18 @@ class TemplateRenderer(Renderer):
     """`quirks` describe the pinned template. Those of any other are found by trying it."""
 
     def __init__(self, files: ModelFiles, quirks: Quirks | None = None) -> None:
+        from tokentell.plugin import jinja  # slow to import, and a text needs no template
+
         config = TokenizerConfig(files.path(name) for name in CONFIG_FILES if name in files)
         self._special_tokens = config.named_tokens
-        self._sources = _sources(files, config)
-        pinned = files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG)
-        self._environment = template_environment(pinned=pinned)
-        self._templates = {name: self._environment.from_string(text) for name, text in self._sources.items()}
+        sources = _sources(files, config)
+        pinned = files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG) and _TOOL_TEMPLATE not in files
+        self._templates = {use: jinja.ChatTemplate(text, pinned=pinned) for use, text in sources.items()}
         self.quirks = quirks if quirks and pinned else probe_quirks(self._try)
 
     @cached_property
     def option_names(self) -> set[str]:  # type: ignore[override]
-        trees = map(self._environment.parse, self._sources.values())
-        return {name for tree in trees for name in find_undeclared_variables(tree)} - _GIVEN_BY_US
+        return {name for template in self._templates.values() for name in template.variables()} - _GIVEN_BY_US
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         template = self._templates.get("tool_use") if conversation.tools else None

@@ -1,8 +1,7 @@
 """The interface of the three tokenizer backends."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 
@@ -11,6 +10,9 @@ class Segment(NamedTuple):
 
     text: str
     special: bool = True  # False where text that spells a special token stays ordinary text
+
+
+Prompt = Sequence[Segment]
 
 
 class Run(Protocol):
@@ -32,36 +34,43 @@ class Tokenizer(ABC):
     """Encodes exactly what it is given: no start token, no padding, no truncation."""
 
     special_in_text = True  # whether a caller's text that spells a special token becomes that token
+    added_tokens: Collection[str] = ()  # all of them, if each is matched whatever stands beside it
+
+    def cut(self, prompt: Prompt) -> Prompt:
+        """The pieces that are encoded apart: where the tokenizer demands it, or to use every core."""
+        return prompt
 
     @abstractmethod
-    def runs(self, segments: Sequence[Segment]) -> Iterable[Run]:
-        """The segments' tokens, in order, in any number of runs."""
+    def runs(self, pieces: Prompt) -> Sequence[Run]:
+        """One run for each piece."""
 
-    def encode(self, segments: Sequence[Segment]) -> list[int]:
-        return [token for run in self.runs(segments) for token in run.ids]
+    def encode(self, prompt: Prompt) -> list[int]:
+        return [token for run in self.runs(self.cut(prompt)) for token in run.ids]
 
-    def count(self, segments: Sequence[Segment]) -> int:
-        return sum(map(len, self.runs(segments)))
+    def count(self, prompt: Prompt) -> int:
+        return sum(map(len, self.runs(self.cut(prompt))))
 
+    def count_each(self, segments: Sequence[Segment]) -> list[int]:
+        """In one call to the engine, where none of them has to be cut."""
+        if self.cut(segments) == segments:
+            return list(map(len, self.runs(segments)))
+        return [self.count([segment]) for segment in segments]
 
-class SplittingTokenizer(Tokenizer):
-    """For a vocabulary that knows no special tokens: they are cut out, and the rest is encoded."""
+    def is_boundary(self, markup: str) -> bool:
+        """Whether what follows this markup is encoded alike, whatever came before it.
 
-    def __init__(self, special_tokens: Mapping[str, int]) -> None:
-        self._special = {text: IdList([token]) for text, token in special_tokens.items()}
-        longest_first = sorted(special_tokens, key=len, reverse=True)
-        self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        It is where the markup holds an added token, and no token can begin before it and reach into it.
+        """
+        return any(token in markup for token in self.added_tokens) and not any(
+            markup.startswith(token[start:]) or token.startswith(markup, start)
+            for token in self.added_tokens
+            for start in range(1, len(token))
+        )
 
-    @abstractmethod
-    def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
-        """One run for each text."""
+    def may_resume(self, offset: int, before: str | None, after: str) -> bool:
+        """For a tokenizer that cuts by position: whether `after` is cut alike wherever it stands.
 
-    def runs(self, segments: Sequence[Segment]) -> Iterable[Run]:
-        splits = [self._splitter.split(text) if special else [text] for text, special in segments]
-        ordinary = iter(self.ordinary_runs([text for split in splits for text in split[::2] if text]))
-        return [
-            self._special[text] if index % 2 else next(ordinary)
-            for split in splits
-            for index, text in enumerate(split)
-            if text
-        ]
+        It begins at a boundary, `offset` characters into a prompt. `before` ends there, and is None
+        once it has passed this test.
+        """
+        return True

@@ -6,21 +6,27 @@ from flask import Flask
 
 from tokentell.accounts.database import Database
 from tokentell.accounts.keys import KeyChecker, KeyStore
+from tokentell.counting.memory import BodyCounter
 from tokentell.errors import TokentellError
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
-from tokentell.web import count_tokens, health, input_tokens, models, tokenize
+from tokentell.web import batch, count_tokens, health, input_tokens, models, tokenize
 from tokentell.web.auth import require_keys
 from tokentell.web.errors import answer_errors_in_json
+from tokentell.web.lean import LeanFlask
 
 
 def create_app(catalogue: Catalogue, keys: KeyChecker) -> Flask:
-    app = Flask(__name__, static_folder=None)
+    app = LeanFlask(__name__, static_folder=None)
+    app.url_map.merge_slashes = False  # it would answer with a redirect
     answer_errors_in_json(app)
     require_keys(app, keys, except_for=health.NAME)
     app.register_blueprint(health.blueprint())
-    for endpoint in tokenize, count_tokens, input_tokens, models:
-        app.register_blueprint(endpoint.blueprint(catalogue))
+    counter = BodyCounter(catalogue)
+    for endpoint in tokenize, count_tokens, input_tokens:
+        app.register_blueprint(endpoint.blueprint(counter))
+    app.register_blueprint(batch.blueprint(catalogue))
+    app.register_blueprint(models.blueprint(catalogue))
     return app
 
 

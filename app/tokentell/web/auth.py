@@ -5,20 +5,24 @@ from werkzeug.exceptions import Unauthorized
 
 from tokentell.accounts.keys import KeyChecker
 
+_KEY_ID = "tokentell.key_id"
+
 
 def require_keys(app: Flask, keys: KeyChecker, *, except_for: str) -> None:
     @app.before_request
     def check_key() -> None:
         if request.blueprint in (None, except_for):  # None: no route matched, so it is a 404 or a 405
             return
-        offered = _offered_keys()
-        if not any(map(keys.accepts, offered)):
-            raise Unauthorized("Invalid API key" if offered else "Missing authentication")
+        environ = request.environ
+        scheme, _, bearer = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+        offered = (bearer.strip() if scheme.lower() == "bearer" else "", environ.get("HTTP_X_API_KEY", ""))
+        for key in offered:  # some clients fill both headers, one of them with a placeholder
+            if key and (key_id := keys.identify(key)):
+                environ[_KEY_ID] = key_id
+                return
+        raise Unauthorized("Invalid API key" if any(offered) else "Missing authentication")
 
 
-def _offered_keys() -> list[str]:
-    """Some clients fill both headers, one of them with a placeholder."""
-    environ = request.environ
-    scheme, _, bearer = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-    keys = (bearer if scheme.lower() == "bearer" else "", environ.get("HTTP_X_API_KEY", ""))
-    return [key.strip() for key in keys if key.strip()]
+def caller_id() -> str:
+    found: str = request.environ[_KEY_ID]
+    return found

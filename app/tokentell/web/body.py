@@ -1,28 +1,39 @@
-"""A request's JSON body, within its limit."""
+"""JSON bodies, in and out."""
 
-from typing import Any
+import re
+from collections.abc import Callable
 
-from flask import request
+import msgspec
+from flask import Response, request
 from gunicorn.http.errors import ParseException
-from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
-from tokentell.formats.json_text import parse_json
+from tokentell.conversation import Json
+from tokentell.errors import TooLarge
+from tokentell.web.lean import JsonResponse
 
 MAX_BODY_BYTES = 32 << 20
 
+_JSON_TYPE = re.compile(r"application/([^;]*\+)?json\s*(;|$)", re.IGNORECASE)
 
-def json_body() -> Any:
-    if not request.is_json:
+
+def json_body() -> bytes:
+    """Read from WSGI itself: Werkzeug copies a large body twice, and cuts a chunked one in silence."""
+    environ = request.environ
+    if not _JSON_TYPE.match(environ.get("CONTENT_TYPE", "")):
         raise UnsupportedMediaType("Expected request with `Content-Type: application/json`")
-    # Werkzeug cuts a chunked body at its limit in silence, so the byte past ours has to be read.
-    request.max_content_length = MAX_BODY_BYTES + 1
-    if (request.content_length or 0) > MAX_BODY_BYTES or len(data := _read()) > MAX_BODY_BYTES:
-        raise RequestEntityTooLarge(f"the request body is over the limit of 32 MiB ({MAX_BODY_BYTES} bytes)")
-    return parse_json(data)
-
-
-def _read() -> bytes:
+    declared = int(environ.get("CONTENT_LENGTH") or 0)
+    size = MAX_BODY_BYTES + 1 if not declared and environ.get("wsgi.input_terminated") else declared
     try:
-        return request.get_data(cache=False)
+        if declared > MAX_BODY_BYTES or len(data := environ["wsgi.input"].read(size)) > MAX_BODY_BYTES:
+            raise TooLarge(f"the request body is over the limit of 32 MiB ({MAX_BODY_BYTES} bytes)")
     except (OSError, ParseException) as error:
         raise BadRequest(f"the request body cannot be read: {error}") from None
+    return bytes(data)
+
+
+def json_reply(body: Json, status: int = 200, afterwards: Callable[[], None] | None = None) -> Response:
+    response = JsonResponse(msgspec.json.encode(body) + b"\n", status, content_type="application/json")
+    if afterwards:
+        response.call_on_close(afterwards)
+    return response

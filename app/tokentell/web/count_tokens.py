@@ -1,24 +1,22 @@
 """POST /v1/messages/count_tokens: an Anthropic Messages request."""
 
-from flask import Blueprint
+from flask import Blueprint, Response
 
-from tokentell.conversation import Json
-from tokentell.counting.tokens import count_request
-from tokentell.formats import FORMATS
-from tokentell.models.catalogue import Catalogue
-from tokentell.web.body import json_body
+from tokentell.counting.memory import BodyCounter
+from tokentell.web.auth import caller_id
+from tokentell.web.body import json_body, json_reply
 from tokentell.web.errors import anthropic_error
 
 PATH = "/v1/messages/count_tokens"
 
 
-def blueprint(catalogue: Catalogue) -> Blueprint:
+def blueprint(counter: BodyCounter) -> Blueprint:
     routes = Blueprint("count_tokens", __name__)
     routes.register_error_handler(Exception, anthropic_error)
 
     @routes.post(PATH)
-    def count_tokens() -> Json:
-        request = FORMATS["messages"].read(json_body())
-        return {"input_tokens": count_request(catalogue.find(request.model), request)}
+    def count_tokens() -> Response:
+        count = counter.count("messages", json_body(), caller_id())
+        return json_reply({"input_tokens": count.tokens}, afterwards=count.remember)
 
     return routes

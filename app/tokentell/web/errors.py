@@ -3,11 +3,20 @@
 import logging
 from typing import NamedTuple
 
-from flask import Flask, Response, jsonify, request
+from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
-from tokentell.errors import DatabaseUnavailable, InvalidField, InvalidRequest, ModelUnavailable, UnknownModel
+from tokentell.conversation import Json, mend_unicode
+from tokentell.errors import (
+    DatabaseUnavailable,
+    InvalidField,
+    InvalidRequest,
+    ModelUnavailable,
+    TooLarge,
+    UnknownModel,
+)
 from tokentell.models.lazy import RETRY_SECONDS
+from tokentell.web.body import json_reply
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +40,15 @@ def anthropic_error(error: Exception) -> Response:
     return _response(error, anthropic_statuses=(400, 500, 503))
 
 
-def _response(error: Exception, anthropic_statuses: tuple[int, ...]) -> Response:
+def error_detail(error: Exception) -> tuple[int, Json]:
     status, message = _failure(error)
-    detail = {"type": _TYPES.get(status, "invalid_request_error"), "message": message}
-    response = jsonify(
-        {"type": "error", "error": detail} if status in anthropic_statuses else {"error": detail}
-    )
-    response.status_code = status
+    return status, {"type": _TYPES.get(status, "invalid_request_error"), "message": mend_unicode(message)}
+
+
+def _response(error: Exception, anthropic_statuses: tuple[int, ...]) -> Response:
+    status, detail = error_detail(error)
+    body = {"type": "error", "error": detail} if status in anthropic_statuses else {"error": detail}
+    response = json_reply(body, status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     elif status == 503:
@@ -52,7 +63,10 @@ def _failure(error: Exception) -> _Failure:
         case InvalidField():
             return _Failure(422, f"Failed to deserialize the JSON body into the target type: {error}")
         case UnknownModel():
-            return _Failure(400, f"{request.blueprint} is available for the hosted open models; {error}")
+            endpoint = request.path.removesuffix("/batch").rpartition("/")[2]
+            return _Failure(400, f"{endpoint} is available for the hosted open models; {error}")
+        case TooLarge():
+            return _Failure(413, str(error))
         case InvalidRequest():
             return _Failure(400, str(error))
         case ModelUnavailable():  # the loader has logged the cause, which is the operator's business

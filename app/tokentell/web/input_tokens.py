@@ -1,23 +1,22 @@
 """POST /v1/responses/input_tokens: an OpenAI Responses request."""
 
-from flask import Blueprint
+from flask import Blueprint, Response
 
-from tokentell.conversation import Json
-from tokentell.counting.tokens import count_request
-from tokentell.formats import FORMATS
-from tokentell.models.catalogue import Catalogue
-from tokentell.web.body import json_body
+from tokentell.counting.memory import BodyCounter
+from tokentell.web.auth import caller_id
+from tokentell.web.body import json_body, json_reply
 
 PATH = "/v1/responses/input_tokens"
 
 
-def blueprint(catalogue: Catalogue) -> Blueprint:
+def blueprint(counter: BodyCounter) -> Blueprint:
     routes = Blueprint("input_tokens", __name__)
 
     @routes.post(PATH)
-    def input_tokens() -> Json:
-        request = FORMATS["responses"].read(json_body())
-        tokens = count_request(catalogue.find(request.model), request)
-        return {"object": "response.input_tokens", "input_tokens": tokens}
+    def input_tokens() -> Response:
+        count = counter.count("responses", json_body(), caller_id())
+        return json_reply(
+            {"object": "response.input_tokens", "input_tokens": count.tokens}, afterwards=count.remember
+        )
 
     return routes

@@ -7,7 +7,7 @@ from tokentell.conversation import Json
 from tokentell.errors import UnknownModel
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
-from tokentell.web import count_tokens, input_tokens, tokenize
+from tokentell.web import batch, count_tokens, input_tokens, tokenize
 
 
 def blueprint(catalogue: Catalogue) -> Blueprint:
@@ -41,5 +41,5 @@ def _item(model: ServedModel) -> Json:
         "lifecycle": "active",
         "aliases": model.settings.aliases,
         "context_window": model.model.context_window,
-        "endpoints": [tokenize.PATH, count_tokens.PATH, input_tokens.PATH],
+        "endpoints": [tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH],
     }

@@ -1,27 +1,20 @@
 """POST /v1/tokenize: a text, or a Chat Completions conversation."""
 
-from flask import Blueprint
-from werkzeug.exceptions import RequestEntityTooLarge
+from flask import Blueprint, Response
 
-from tokentell.conversation import Json
-from tokentell.counting.tokens import count_request
-from tokentell.formats import FORMATS
-from tokentell.models.catalogue import Catalogue
-from tokentell.web.body import json_body
+from tokentell.counting.memory import BodyCounter
+from tokentell.web.auth import caller_id
+from tokentell.web.body import json_body, json_reply
 
 PATH = "/v1/tokenize"
-MAX_TEXT_BYTES = 4_000_000
 
 
-def blueprint(catalogue: Catalogue) -> Blueprint:
+def blueprint(counter: BodyCounter) -> Blueprint:
     routes = Blueprint("tokenize", __name__)
 
     @routes.post(PATH)
-    def tokenize() -> Json:
-        request = FORMATS["chat"].read(json_body())
-        model = catalogue.find(request.model)
-        if request.text and len(request.text.encode()) > MAX_TEXT_BYTES:
-            raise RequestEntityTooLarge("text too long")
-        return {"model": model.id, "tokens": count_request(model, request)}
+    def tokenize() -> Response:
+        count = counter.count("chat", json_body(), caller_id())
+        return json_reply({"model": count.model.id, "tokens": count.tokens}, afterwards=count.remember)
 
     return routes

@@ -19,7 +19,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class DeepSeekRenderer(Renderer):
-    quirks = Quirks(later_system=False)
+    quirks = Quirks(later_system=False, turn_start=ASSISTANT)
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         messages, tools = conversation.messages, conversation.tools

@@ -1,15 +1,15 @@
 """Kimi K2.6 and K3: one vocabulary, and two prompt formats. Only K2.6 has a chat template."""
 
 from tokentell.plugin import Family, Model, ModelFiles, Quirks, Renderer, Tokenizer
-from tokentell_families.kimi.k2 import K2Renderer, k2_special_tokens
-from tokentell_families.kimi.k3 import K3_SPECIAL_TOKENS, K3Renderer
-from tokentell_families.kimi.tokenizer import KimiTokenizer
+from tokentell_families.kimi.k2 import K2Renderer
+from tokentell_families.kimi.k3 import K3Renderer
+from tokentell_families.kimi.tokenizer import K2Tokenizer, K3Tokenizer
 
 _RANKS = {"tiktoken.model": "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799210ec050c5103"}
 
 
 class Kimi(Family):
-    quirks = Quirks()
+    quirks = Quirks(turn_start="<|im_assistant|>")
     models = (
         Model(
             "Kimi-K3-3BIT-REAP",
@@ -34,9 +34,7 @@ class Kimi(Family):
     )
 
     def tokenizer(self, files: ModelFiles) -> Tokenizer:
-        if _is_k2(files):
-            return KimiTokenizer(files, k2_special_tokens(files), special_in_text=True)
-        return KimiTokenizer(files, K3_SPECIAL_TOKENS, special_in_text=False)
+        return K2Tokenizer(files) if _is_k2(files) else K3Tokenizer(files)
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return K2Renderer(files, self.quirks) if _is_k2(files) else K3Renderer()

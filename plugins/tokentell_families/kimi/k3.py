@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from tokentell.plugin import Conversation, Message, Options, Renderer, Segment, ToolCall, stray_result
+from tokentell.plugin import Conversation, Message, Options, Quirks, Renderer, Segment, ToolCall, stray_result
 
 K3_SPECIAL_TOKENS = {"<|end_of_msg|>": 163_586, "<|open|>": 163_587, "<|close|>": 163_588, "<|sep|>": 163_589}
 
@@ -34,6 +34,8 @@ _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort
 
 
 class K3Renderer(Renderer):
+    quirks = Quirks(turn_start='<|open|>message role="assistant"')
+
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         thinking = options.get("thinking", True)
         prompt: list[Segment] = []

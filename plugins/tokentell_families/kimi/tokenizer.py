@@ -1,11 +1,11 @@
 """Kimi's tiktoken ranks, with the cuts that Moonshot makes in long text."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from pathlib import Path
 
-from tokentell.plugin import ModelFiles, Ranks, RanksTokenizer, Run, Segment
+from tokentell.plugin import ModelFiles, Prompt, RanksTokenizer, Segment
+from tokentell_families.kimi.k3 import K3_SPECIAL_TOKENS
 
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
@@ -24,28 +24,45 @@ PATTERN = "|".join(
 )
 
 _LONGEST_TEXT, _LONGEST_RUN = 400_000, 25_000  # code points
+_SPECIAL_IDS = range(163_584, 163_840)
 _RUN = re.compile(r"\s+|\S+")
 
 
-class KimiTokenizer(RanksTokenizer):
-    def __init__(
-        self, files: ModelFiles, special_tokens: Mapping[str, int], *, special_in_text: bool
-    ) -> None:
-        super().__init__(files.shared(_ranks, "tiktoken.model"), special_tokens)
-        self.special_in_text = special_in_text
+class _KimiTokenizer(RanksTokenizer):
+    def __init__(self, files: ModelFiles, special_tokens: Mapping[str, int]) -> None:
+        super().__init__(files, "tiktoken.model", PATTERN, special_tokens)
 
-    def runs(self, segments: Sequence[Segment]) -> Iterable[Run]:
-        return super().runs([piece for segment in segments for piece in _cut(segment)])
+    def cut(self, prompt: Prompt) -> Prompt:
+        if max([len(text) for text, _ in prompt], default=0) > _LONGEST_RUN:
+            prompt = [piece for segment in prompt for piece in _cut(segment)]
+        return super().cut(prompt)
 
 
-def _ranks(path: Path) -> Ranks:
-    return Ranks(path, PATTERN)
+class K3Tokenizer(_KimiTokenizer):
+    special_in_text = False
+
+    def __init__(self, files: ModelFiles) -> None:
+        super().__init__(files, K3_SPECIAL_TOKENS)
+
+
+class K2Tokenizer(_KimiTokenizer):
+    def __init__(self, files: ModelFiles) -> None:
+        listed = files.json("tokenizer_config.json")["added_tokens_decoder"]
+        names = {i: f"<|reserved_token_{i}|>" for i in _SPECIAL_IDS}
+        names |= {int(i): token["content"] for i, token in listed.items()}
+        super().__init__(files, {name: i for i, name in names.items()})
+
+    def may_resume(self, offset: int, before: str | None, after: str) -> bool:
+        """Its prompt is one text, so no cut may fall in `after`, and no long run may span the boundary."""
+        reach = _LONGEST_RUN // 3
+        return (
+            offset % _LONGEST_TEXT + len(after) + reach < _LONGEST_TEXT
+            and _run_length(after, 0) < reach
+            and (before is None or any(map(str.isspace, before[:-reach:-1])))
+        )
 
 
 def _cut(segment: Segment) -> Iterator[Segment]:
-    if len(segment.text) <= _LONGEST_RUN:
-        yield segment
-        return
     for offset in range(0, len(segment.text), _LONGEST_TEXT):
         text = segment.text[offset : offset + _LONGEST_TEXT]
         for start, end in pairwise([0, *_cuts_in_long_runs(text), len(text)]):

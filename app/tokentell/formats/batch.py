@@ -1,0 +1,24 @@
+"""Many /v1/tokenize bodies in one. Each item is checked later, so that it can fail on its own."""
+
+from typing import Any, NamedTuple
+
+from marshmallow import fields
+
+from tokentell.formats.node import Node
+from tokentell.formats.request import BodySchema, Nested
+
+
+class Batch(NamedTuple):
+    model: str
+    items: list[Any]
+
+
+class BatchSchema(BodySchema[Batch]):
+    model = fields.String(required=True)
+    items = Nested(required=True)
+    tools = Nested(allow_none=True)
+
+    def read_fields(self, body: Node) -> Batch:
+        if body.fields.get("tools"):  # they would go uncounted
+            raise body.invalid("tools", "Give the tools in each item.")
+        return Batch(body.text("model"), body.require("items", list))

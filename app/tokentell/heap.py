@@ -1,0 +1,24 @@
+"""Two adjustments to glibc's allocator. Any other is left alone."""
+
+import ctypes
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def return_free_memory() -> None:
+    """Loading takes twice what a tokenizer keeps, and glibc would hold on to the difference."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+def reuse_large_blocks() -> None:
+    """Fresh pages for each long text cost a fifth of its count, and a heap for each thread wastes memory."""
+    if glibc := _glibc():
+        glibc.mallopt(_M_ARENA_MAX, 2)
+        glibc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

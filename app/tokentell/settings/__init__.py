@@ -1,0 +1,36 @@
+"""The operator's settings: one TOML file, and the environment, which wins."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tokentell.errors import SettingsError
+from tokentell.settings.values import ModelSettings, Settings, checked_folder
+
+__all__ = ["ModelSettings", "Settings", "load_settings"]
+
+_VARIABLES = ("TOKENTELL_CONFIG", "TOKENTELL_DATA_DIR", "TOKENTELL_MODELS_DIR", "TOKENTELL_API_KEYS")
+
+
+def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
+    _refuse_misspelt_variables(environ)
+    values = {}
+    if path := environ.get("TOKENTELL_CONFIG"):
+        from tokentell.settings.file import read_file  # marshmallow is slow to import
+
+        values = read_file(Path(path))
+    if data_dir := environ.get("TOKENTELL_DATA_DIR"):
+        values["data_dir"] = checked_folder("TOKENTELL_DATA_DIR", data_dir, may_be_new=True)
+    if models_dir := environ.get("TOKENTELL_MODELS_DIR"):
+        values["models_dir"] = checked_folder("TOKENTELL_MODELS_DIR", models_dir)
+    keys = (key.strip() for key in environ.get("TOKENTELL_API_KEYS", "").split(","))
+    return Settings(**values, api_keys=tuple(filter(None, keys)))
+
+
+def _refuse_misspelt_variables(environ: Mapping[str, str]) -> None:
+    """Only near misses: Kubernetes sets TOKENTELL_PORT and the like for a service of this name."""
+    for name in environ:
+        if name.startswith("TOKENTELL_") and name not in _VARIABLES and name != "TOKENTELL_API_KEY":
+            for meant in difflib.get_close_matches(name, _VARIABLES, 1, 0.92):
+                raise SettingsError(f"{name}: no such setting. Did you mean {meant}?")

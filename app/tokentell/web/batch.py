@@ -1,0 +1,64 @@
+"""POST /v1/tokenize/batch: many texts or conversations for one model, each with its count or its error."""
+
+from typing import Any
+
+from flask import Blueprint, Response
+
+from tokentell.conversation import Json
+from tokentell.counting.requests import MAX_TEXT_BYTES, count_request
+from tokentell.counting.tokens import count_texts
+from tokentell.errors import TokentellError, TooLarge, Uncountable
+from tokentell.formats import FORMATS
+from tokentell.formats.batch import BatchSchema
+from tokentell.formats.json_text import parse_json
+from tokentell.models.catalogue import Catalogue
+from tokentell.models.served import ServedModel
+from tokentell.web.body import json_body, json_reply
+from tokentell.web.errors import error_detail
+
+PATH = "/v1/tokenize/batch"
+MAX_ITEMS = 10_000
+
+_SURELY_SHORT = MAX_TEXT_BYTES // 4  # characters
+
+
+def blueprint(catalogue: Catalogue) -> Blueprint:
+    routes, schema = Blueprint("batch", __name__), BatchSchema()
+
+    @routes.post(PATH)
+    def batch() -> Response:
+        request = schema.read(parse_json(json_body()))
+        model = catalogue.find(request.model)
+        if len(items := request.items) > MAX_ITEMS:
+            raise TooLarge(f"a batch holds at most {MAX_ITEMS} items")
+        counts = _count_texts_together(model, items)
+        results = [
+            {"tokens": counts[index]} if index in counts else _result(model, item)
+            for index, item in enumerate(items)
+        ]
+        return json_reply({"model": model.id, "results": results})
+
+    return routes
+
+
+def _count_texts_together(model: ServedModel, items: list[Any]) -> dict[int, int]:
+    bare = (
+        item["text"] if type(item) is dict and len(item) == 1 and "text" in item else item for item in items
+    )
+    texts = {i: text for i, text in enumerate(bare) if type(text) is str and len(text) <= _SURELY_SHORT}
+    try:
+        return dict(zip(texts, count_texts(model, list(texts.values())), strict=True))
+    except Uncountable:
+        return {}  # counting them one by one finds which
+
+
+def _result(model: ServedModel, item: Any) -> Json:
+    fields = {"text": item} if isinstance(item, str) else item
+    try:
+        request = FORMATS["chat"].read({"model": model.id, **fields} if isinstance(fields, dict) else fields)
+        if request.model.lower() not in map(str.lower, [model.id, *model.settings.aliases]):
+            raise Uncountable(f"this item names {request.model}, and a batch is for one model")
+        return {"tokens": count_request(model, request)}
+    except TokentellError as error:
+        status, detail = error_detail(error)
+        return {"error": {**detail, "status": status}}
