@@ -3,7 +3,7 @@ BIND ?= 127.0.0.1:8000
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run install test lint
+.PHONY: run install test lint bench
 
 run: install
 	$(BIN)/tokentell serve --bind $(BIND)
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tokentell needs Python 3.11+; try make PYTHON=python3.11")'

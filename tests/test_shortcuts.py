@@ -243,14 +243,20 @@ def test_a_change_beside_the_messages(catalogue, change):
         assert counted(remembering, DEEPSEEK, body, "messages") == counted(plain, DEEPSEEK, body, "messages")
 
 
-@pytest.mark.parametrize("text", ["marmalade " * 2_003, "罐" * 4_001, "罐x" * 11_000 + " "], ids=range(3))
-def test_kimis_cuts_fall_where_they_would(catalogue, text):
+WORD = "international"  # one token, so a cut inside it shows
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [(f" {WORD}" * 28_000, f" {WORD}" * 1_000), (f" {WORD * 500}", WORD * 1_700), (f" {WORD * 1_900}", WORD * 100)],
+    ids=["at 400,000", "a run that begins a turn", "a run that ends one"],
+)
+def test_kimis_cuts_fall_where_they_would(catalogue, earlier, later):
     need(catalogue, K2)
     remembering, plain = counters(catalogue)
-    messages = [say("user", "marmalade " * 33_001)]
-    for _ in range(9):
-        messages += [say("assistant", "marmalade"), say("user", text)]
-        assert counted(remembering, K2, {"messages": messages}) == counted(plain, K2, {"messages": messages})
+    for last in "And?", later, f"x {later}", f"xx{later}":
+        body = {"messages": [say("user", earlier), say("assistant", "Yes."), say("user", last)]}
+        assert counted(remembering, K2, body) == counted(plain, K2, body)
 
 
 def test_threads_that_evict_each_others_conversations(catalogue):

@@ -1,0 +1,1 @@
+"""tokentell beside its peers. docs/performance.md has the method."""

@@ -1,0 +1,76 @@
+"""make bench"""
+
+import argparse
+import sys
+from collections import defaultdict
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from benchmarks import servers, workloads
+from benchmarks.contest import Contest
+from benchmarks.corpus import download_corpus
+from benchmarks.footprint import footprint
+from benchmarks.models import SUBJECTS, Subject
+from tokentell.models.catalogue import Catalogue
+from tokentell.models.status import load_status
+from tokentell.settings import load_settings
+
+PARTS = ("agent", "long", "peers", "small", "scaling", "local", "memory")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Ratios to the peers. A target stands in brackets.")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--models", nargs="+", choices=[s.name for s in SUBJECTS])
+    options = parser.parse_args()
+    folders = _ready([s for s in SUBJECTS if s.name in (options.models or [s.name])])
+    servers.install_peers()
+    corpus = download_corpus(servers.HOME / "corpus")
+    table: dict[str, dict[str, float]] = defaultdict(dict)
+    with ExitStack() as stack:
+        ours, empty = stack.enter_context(servers.tokentell()), stack.enter_context(servers.empty_route())
+        litellm = stack.enter_context(servers.litellm()).port if "peers" in options.only else 0
+        for subject, folder in folders.items():
+            print(f"Measuring {subject.name}", file=sys.stderr)
+            corpus.rewind()
+            with servers.vllm_rs(subject, folder) as vllm:
+                contest = Contest(subject, folder, corpus, ours.port, vllm.port)
+                workloads.agree(contest)
+                parts = {
+                    "agent": workloads.agent_traffic(contest),
+                    "long": workloads.long_texts(contest),
+                    "peers": workloads.slow_peers(contest, litellm),
+                    "small": workloads.small_requests(contest, empty.port),
+                    "scaling": workloads.scaling(contest),
+                    "local": workloads.without_a_server(contest),
+                }
+                for name, figure in chain.from_iterable(parts[p] for p in parts if p in options.only):
+                    table[name][subject.name] = figure
+        _print_table(table, [subject.name for subject in folders])
+        if "memory" in options.only:
+            for name, figure in footprint(ours, corpus, [subject.id for subject in folders]):
+                print(f"{name}: {figure:.0f}")
+
+
+def _ready(subjects: list[Subject]) -> dict[Subject, Path]:
+    catalogue, folders = Catalogue(load_settings(), brief=True), {}
+    for subject in subjects:
+        status = load_status(catalogue.find(subject.id), download=False)
+        if status.problem:
+            print(f"Not measured: {subject.name} ({status.problem})", file=sys.stderr)
+        else:
+            folders[subject] = servers.peer_folder(subject, [file.path for file in status.files])
+    if not folders:
+        raise SystemExit("No model is ready. Run `tokentell models pull`, or set TOKENTELL_MODELS_DIR.")
+    return folders
+
+
+def _print_table(table: dict[str, dict[str, float]], names: list[str]) -> None:
+    print(f"| | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
+    for row, figures in table.items():
+        cells = (f"{figures[n]:.{2 if figures[n] < 10 else 1}f}" if n in figures else "–" for n in names)
+        print(f"| {row} | {' | '.join(cells)} |")
+
+
+main()

@@ -1,0 +1,82 @@
+"""A client that costs little beside the servers: bodies are encoded first, and replies parsed after."""
+
+import json
+import secrets
+import select
+import socket
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from benchmarks.corpus import Json
+
+KEY = f"sk-{secrets.token_hex(24)}"
+
+
+class Call(NamedTuple):
+    port: int
+    wire: bytes
+
+
+def call(port: int, path: str, body: Json) -> Call:
+    data = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()  # as the SDKs write it
+    head = (
+        f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {KEY}\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {len(data)}\r\n\r\n"
+    )
+    return Call(port, head.encode() + data)
+
+
+class Connection:
+    def __init__(self, port: int) -> None:
+        self._socket = socket.create_connection(("127.0.0.1", port), timeout=120)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._replies = self._socket.makefile("rb")
+        self.send = self._socket.sendall
+
+    def receive(self) -> bytes:
+        status, length = self._replies.readline(), 0
+        while (line := self._replies.readline()).strip():
+            if line.lower().startswith(b"content-length:"):
+                length = int(line[15:])
+        body = self._replies.read(length)
+        if b" 200 " not in status:
+            raise RuntimeError(f"{status!r}: {body[:300]!r}")
+        return body
+
+    def is_closed(self) -> bool:
+        return bool(select.select([self._socket], [], [], 0)[0])  # an idle one is readable only at its end
+
+    def close(self) -> None:
+        self._replies.close()
+        self._socket.close()
+
+
+_open: dict[int, Connection] = {}
+
+
+def timed(request: Call) -> tuple[float, Any]:
+    """Seconds from the first byte sent to the last received, on a connection kept open as SDKs do."""
+    connection = _open.get(request.port)
+    if connection is None or connection.is_closed():
+        connection = _open[request.port] = Connection(request.port)
+    start = time.perf_counter()
+    connection.send(request.wire)
+    body = connection.receive()
+    return time.perf_counter() - start, json.loads(body)
+
+
+def per_second(requests: Sequence[Call], width: int = 8) -> float:
+    """Requests a second, with `width` of them in flight on connections that stay open."""
+    connections = [Connection(requests[0].port) for _ in range(width)]
+    start = time.perf_counter()
+    for index in range(len(requests) + width):
+        connection = connections[index % width]
+        if index >= width:
+            connection.receive()
+        if index < len(requests):
+            connection.send(requests[index].wire)
+    seconds = time.perf_counter() - start
+    for connection in connections:
+        connection.close()
+    return len(requests) / seconds

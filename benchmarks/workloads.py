@@ -1,0 +1,164 @@
+"""Each workload gives named figures for one model."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks import servers
+from benchmarks.agent import Agent
+from benchmarks.client import call, per_second, timed
+from benchmarks.contest import Contest, race
+from benchmarks.corpus import Json
+from tokentell import Counter
+from tokentell_families.kimi.tokenizer import PATTERN
+
+Figures = Iterator[tuple[str, float]]
+
+MESSAGES = 205  # about 120,000 tokens
+
+_BARE_SCRIPTS = {
+    "tokenizer.json": "import sys, tokenizers\n"
+    "engine = tokenizers.Tokenizer.from_file(sys.argv[1]).compile()\n"
+    "print(len(engine.encode(open(sys.argv[2]).read(), add_special_tokens=False)))",
+    "tiktoken.model": "import base64, sys, tiktoken\n"
+    "ranks = {base64.b64decode(t): int(r) for t, r in map(bytes.split, open(sys.argv[1], 'rb'))}\n"
+    f"engine = tiktoken.Encoding('k', pat_str={PATTERN!r}, mergeable_ranks=ranks, special_tokens={{}})\n"
+    "print(len(engine.encode(open(sys.argv[2]).read())))",
+}
+
+
+def agree(contest: Contest) -> None:
+    """Checks every way in before anything is timed, and warms both sides alike."""
+    for seed, format_name in enumerate(["chat", "messages", "responses"] * 2):
+        request = Agent(contest.corpus, seed).grown_to(100).request()
+        contest.against_vllm([request, {"messages": request["messages"]}], format_name)
+    contest.against_vllm([{"text": contest.corpus.mixed(1_000_000)}])
+
+
+def agent_traffic(contest: Contest) -> Figures:
+    for seed, format_name in enumerate(["chat", "messages", "responses"], 10):
+        ours, theirs = contest.against_vllm(_growing(contest, seed), format_name)
+        yield f"growing, {format_name} (2)", theirs / ours
+    yield "growing, ms", ours * 1000
+    ours, theirs = contest.against_vllm(_unseen(contest, 21))
+    yield "unseen (1)", theirs / ours
+    yield "unseen, ms", ours * 1000
+
+
+def long_texts(contest: Contest) -> Figures:
+    contest.corpus.rewind()  # neither side remembers a text, only its words
+    ours, theirs = contest.against_vllm({"text": contest.corpus.mixed(3_990_000)} for _ in range(5))
+    yield "4 MB mixed (1.5)", theirs / ours
+    yield "4 MB, ms", ours * 1000
+    contest.corpus.rewind()
+    prose = contest.corpus.take("prose", 10_000_000).encode()
+    texts = (prose[n * 1_000_000 :][:3_990_000].decode(errors="ignore") for n in range(7))
+    ours, theirs = contest.against_vllm({"text": text} for text in texts)
+    yield "4 MB English (1.5)", theirs / ours
+
+
+def slow_peers(contest: Contest, litellm_port: int) -> Figures:
+    contest.corpus.rewind()
+    requests = _unseen(contest, 7, first_seed=100)
+    pairs = [
+        (contest.ours(r), call(litellm_port, "/utils/token_counter", {"model": "m", **r})) for r in requests
+    ]
+    ours, theirs = race(pairs, [float("inf")] * len(pairs))  # it only estimates
+    yield "unseen, LiteLLM (20)", theirs / ours
+    if contest.subject.mode == "hf" and (contest.folder / "tokenizer.json").exists():
+        with servers.transformers(contest.folder) as peer:
+            pairs = [(contest.ours(r), call(peer.port, "/", r)) for r in _unseen(contest, 7, first_seed=200)]
+            ours, theirs = race(pairs, [0] * len(pairs))
+        yield "unseen, transformers (20)", theirs / ours
+
+
+def small_requests(contest: Contest, empty_port: int) -> Figures:
+    contest.corpus.rewind()
+    tools = [min(contest.corpus.tools[:20], key=lambda tool: abs(len(str(tool)) - 350))]
+    shapes: dict[str, Callable[[str], Json]] = {
+        "100 B": lambda text: {"text": text},
+        "small chat": lambda text: {"messages": [{"role": "user", "content": text}], "tools": tools},
+    }
+    for (name, shape), target in zip(shapes.items(), (0.85, 0.7), strict=True):
+        rounds = []
+        for _ in range(9):
+            requests = [shape(contest.corpus.take("prose", 100)) for _ in range(400)]
+            sides = contest.ours, lambda request: call(empty_port, "/", request), contest.vllm
+            rounds.append([per_second([side(request) for request in requests]) for side in sides])
+        yield f"{name}, empty route ({target})", statistics.median(ours / empty for ours, empty, _ in rounds)
+        yield f"{name}, vllm-rs", statistics.median(ours / vllm for ours, _, vllm in rounds)
+    yield from _batches(contest)
+
+
+def _batches(contest: Contest) -> Figures:
+    singly, batched = [], []
+    for _ in range(15):
+        texts = [contest.corpus.take("prose", 100) for _ in range(1000)]
+        ours, reply = timed(
+            call(contest.our_port, "/v1/tokenize/batch", {"model": contest.subject.id, "items": texts})
+        )
+        singly.append(1000 / ours / per_second([contest.vllm({"text": text}) for text in texts]))
+        theirs, their_reply = timed(contest.vllm({"text": texts}))
+        if [item["tokens"] for item in reply["results"]] != [len(item["token_ids"]) for item in their_reply]:
+            raise RuntimeError("the counts of a batch differ")
+        batched.append(theirs / ours)
+    yield "batch, vllm-rs singly (5)", statistics.median(singly)
+    yield "batch, vllm-rs batched", statistics.median(batched)
+
+
+def scaling(contest: Contest) -> Figures:
+    def ratio(size: int, request: Callable[[int, int], Json]) -> float:
+        pairs = []
+        for seed in range(7):
+            contest.corpus.rewind()
+            contest.corpus.take("prose", seed + 1)
+            pairs.append((contest.ours(request(seed, size)), contest.ours(request(seed + 50, size * 10))))
+        small, large = race(pairs, [float("inf")] * len(pairs))
+        return large / small
+
+    yield "10× messages (12)", ratio(200, lambda seed, n: Agent(contest.corpus, seed).grown_to(n).request())
+    yield "10× tools (12)", ratio(128, lambda seed, n: Agent(contest.corpus, seed, tools=n).request())
+
+
+def without_a_server(contest: Contest) -> Figures:
+    contest.corpus.rewind()
+    vocabulary = next(path for name in _BARE_SCRIPTS if (path := contest.folder / name).exists())
+    bare = [sys.executable, "-c", _BARE_SCRIPTS[vocabulary.name], vocabulary]
+    command = [servers.BIN / "tokentell", "count", "--model", contest.subject.id]
+    for name, size, rounds in ("small file (1.5)", 2_000, 5), ("4 MB", 4_000_000, 3):
+        ratios = []
+        for _ in range(rounds):
+            (file := servers.HOME / "input.txt").write_text(contest.corpus.mixed(size).replace("\r", ""))
+            ratios.append(_seconds([*command, file]) / _seconds([*bare, file]))
+        yield f"command, {name}", statistics.median(ratios)
+    contest.corpus.rewind()
+    counter = Counter()
+    counter.count_text(contest.subject.id, contest.corpus.mixed(1_000_000))
+    for name, requests in (
+        ("growing", _growing(contest, 300)),
+        ("unseen", _unseen(contest, 9, first_seed=301)),
+    ):
+        ratios = []
+        for request in requests:
+            start = time.perf_counter()
+            counter.count_request({"model": contest.subject.id, **request})
+            ratios.append((time.perf_counter() - start) / timed(contest.ours(request))[0])
+        yield f"Python, {name}", statistics.median(ratios)
+
+
+def _growing(contest: Contest, seed: int) -> list[Json]:
+    agent = Agent(contest.corpus, seed).grown_to(MESSAGES - 40)
+    return [agent.grown_to(len(agent.messages) + 1).request() for _ in range(41)]
+
+
+def _unseen(contest: Contest, number: int, first_seed: int = 20) -> list[Json]:
+    return [Agent(contest.corpus, first_seed + n).grown_to(MESSAGES).request() for n in range(number)]
+
+
+def _seconds(command: list[str | Path]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, env=servers.ENVIRONMENT, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
