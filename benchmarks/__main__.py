@@ -30,7 +30,6 @@ def main() -> None:
     table: dict[str, dict[str, float]] = defaultdict(dict)
     with ExitStack() as stack:
         ours, empty = stack.enter_context(servers.tokentell()), stack.enter_context(servers.empty_route())
-        litellm = stack.enter_context(servers.litellm()).port if "peers" in options.only else 0
         for subject, folder in folders.items():
             print(f"Measuring {subject.name}", file=sys.stderr)
             corpus.rewind()
@@ -40,7 +39,7 @@ def main() -> None:
                 parts = {
                     "agent": workloads.agent_traffic(contest),
                     "long": workloads.long_texts(contest),
-                    "peers": workloads.slow_peers(contest, litellm),
+                    "peers": workloads.slow_peers(contest),
                     "small": workloads.small_requests(contest, empty.port),
                     "scaling": workloads.scaling(contest),
                     "local": workloads.without_a_server(contest),

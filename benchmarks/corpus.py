@@ -45,7 +45,7 @@ def download_corpus(folder: Path) -> Corpus:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(folder)]
         subprocess.run([*pip, *WHEELS], check=True)
     django, botocore = (zipfile.ZipFile(next(folder.glob(f"{name}-*"))) for name in ("django", "botocore"))
-    documents = [gzip.decompress(botocore.read(name)) for name in _names(botocore, "service-2.json.gz")[:200]]
+    documents = [gzip.decompress(botocore.read(name)) for name in _names(botocore, "service-2.json.gz")]
     services = [json.loads(document) for document in documents]
     texts = {
         "prose": "\n".join(dict.fromkeys(p for service in services for p in _paragraphs(service))),

@@ -122,14 +122,24 @@ def transformers(folder: Path) -> Running:
     )
 
 
-def litellm() -> Running:
-    config = HOME / "litellm.yaml"
-    config.write_text(
-        json.dumps({"model_list": [{"model_name": "m", "litellm_params": {"model": "hosted_vllm/m"}}]})
-    )
-    return _running(
-        [HOME / "litellm/bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", "PORT"]
-    )
+def litellm(folder: Path) -> Running:
+    """With the model's own tokenizer, which it takes only from the hub's cache."""
+    repository = HOME / "hub/models--bench--m"
+    for path, data in (
+        (repository / "refs/main", b"0" * 40),
+        (repository / "snapshots" / ("0" * 40) / "tokenizer.json", (folder / "tokenizer.json").read_bytes()),
+    ):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    tokenizer = {"identifier": "bench/m", "revision": "main", "auth_token": None}
+    model = {
+        "model_name": "m",
+        "litellm_params": {"model": "hosted_vllm/m"},
+        "model_info": {"custom_tokenizer": tokenizer},
+    }
+    (config := HOME / "litellm.yaml").write_text(json.dumps({"model_list": [model]}))
+    command = [HOME / "litellm/bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", "PORT"]
+    return _running(command, HF_HUB_CACHE=str(repository.parent))
 
 
 @contextmanager

@@ -52,23 +52,26 @@ def long_texts(contest: Contest) -> Figures:
     contest.corpus.rewind()  # neither side remembers a text, only its words
     ours, theirs = contest.against_vllm({"text": contest.corpus.mixed(3_990_000)} for _ in range(5))
     yield "4 MB mixed (1.5)", theirs / ours
-    yield "4 MB, ms", ours * 1000
+    yield "4 MB mixed, ms", ours * 1000
     contest.corpus.rewind()
-    prose = contest.corpus.take("prose", 10_000_000).encode()
-    texts = (prose[n * 1_000_000 :][:3_990_000].decode(errors="ignore") for n in range(7))
-    ours, theirs = contest.against_vllm({"text": text} for text in texts)
+    ours, theirs = contest.against_vllm({"text": contest.corpus.take("prose", 3_990_000)} for _ in range(5))
     yield "4 MB English (1.5)", theirs / ours
+    yield "4 MB English, ms", ours * 1000
 
 
-def slow_peers(contest: Contest, litellm_port: int) -> Figures:
+def slow_peers(contest: Contest) -> Figures:
+    """Without the maker's code, they need a tokenizer.json, and transformers a template too."""
     contest.corpus.rewind()
-    requests = _unseen(contest, 7, first_seed=100)
-    pairs = [
-        (contest.ours(r), call(litellm_port, "/utils/token_counter", {"model": "m", **r})) for r in requests
-    ]
-    ours, theirs = race(pairs, [float("inf")] * len(pairs))  # it only estimates
+    if not (contest.folder / "tokenizer.json").exists():
+        return
+    with servers.litellm(contest.folder) as peer:
+        path, requests = "/utils/token_counter", _unseen(contest, 7, first_seed=100)
+        pairs = [(contest.ours(r), call(peer.port, path, {"model": "m", **r})) for r in requests]
+        if (kind := timed(pairs[0][1])[1]["tokenizer_type"]) != "huggingface_tokenizer":
+            raise RuntimeError(f"LiteLLM counts with {kind}")
+        ours, theirs = race(pairs, [float("inf")] * len(pairs))  # it only estimates a conversation
     yield "unseen, LiteLLM (20)", theirs / ours
-    if contest.subject.mode == "hf" and (contest.folder / "tokenizer.json").exists():
+    if contest.subject.mode != "deepseek_v4":
         with servers.transformers(contest.folder) as peer:
             pairs = [(contest.ours(r), call(peer.port, "/", r)) for r in _unseen(contest, 7, first_seed=200)]
             ours, theirs = race(pairs, [0] * len(pairs))

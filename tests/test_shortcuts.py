@@ -248,7 +248,11 @@ WORD = "international"  # one token, so a cut inside it shows
 
 @pytest.mark.parametrize(
     ("earlier", "later"),
-    [(f" {WORD}" * 28_000, f" {WORD}" * 1_000), (f" {WORD * 500}", WORD * 1_700), (f" {WORD * 1_900}", WORD * 100)],
+    [
+        (f" {WORD}" * 28_000, f" {WORD}" * 1_000),
+        (f" {WORD * 500}", WORD * 1_700),
+        (f" {WORD * 1_900}", WORD * 100),
+    ],
     ids=["at 400,000", "a run that begins a turn", "a run that ends one"],
 )
 def test_kimis_cuts_fall_where_they_would(catalogue, earlier, later):

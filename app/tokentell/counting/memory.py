@@ -3,6 +3,7 @@
 All that is remembered of a conversation is a hash of its start and the number that this adds.
 """
 
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +26,7 @@ ENTRIES = 20_000  # of a fixed size, about 500 bytes
 SMALLEST_BYTES = 16_000  # a smaller body is quicker to count whole
 
 _MOST_ATTEMPTS = 3
+_BEGINS_WITH_TEXT = re.compile(rb'[^\[]{0,200}"text":\s*"')  # a long text is not worth splitting
 
 
 class Count(NamedTuple):
@@ -54,7 +56,7 @@ class BodyCounter:
     def count(self, format_name: str, data: bytes, owner: str) -> Count:
         """Owners share nothing, so one's timing tells nothing of another's conversations."""
         history = None
-        if len(data) >= self._smallest_bytes:
+        if len(data) >= self._smallest_bytes and not _BEGINS_WITH_TEXT.match(data):
             # Whatever is wrong with a body, it is reading it whole that reports the right fault first.
             with suppress(TokentellError, ValueError, RecursionError):
                 history = self._history(format_name, data, owner)
@@ -67,10 +69,7 @@ class BodyCounter:
         return Count(model, count_request(model, request))
 
     def _history(self, format_name: str, data: bytes, owner: str) -> History | None:
-        schema = FORMATS[format_name]
-        if schema.items_field.encode() + b'"' not in data:  # a long text is not worth splitting
-            return None
-        body = SplitBody(schema, data)
+        body = SplitBody(FORMATS[format_name], data)
         heading = body.heading()
         model = self._catalogue.find(heading.model)
         if heading.text is not None or heading.draft is None or not model.has_independent_turns:

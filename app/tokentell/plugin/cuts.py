@@ -15,7 +15,7 @@ from tokenizers import AddedToken, Component, Tokenizer
 
 from tokentell.conversation import Json
 
-PIECE_LENGTH = 16_384
+PIECE_LENGTH = 32_768
 
 _LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"

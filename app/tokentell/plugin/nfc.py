@@ -18,13 +18,17 @@ _LATE_MARKS = (
     "\U0001e4ec-\U0001e4ef\U0001e5ee\U0001e5ef\U0001e6e3\U0001e6e6\U0001e6ee\U0001e6ef\U0001e6f5]"
 )
 _LATE_MARK = re.compile(_LATE_MARKS)
+# One range past U+FFFF: the regular expression engine tries each of those in turn for every character.
+_PERHAPS_LATE = re.compile(_LATE_MARKS.partition("\U00010d24")[0] + "\U00010d24-\U0001e6f5]")
 _ASCII = bytes(range(128))
 _FENCE = "\u034f"  # the combining grapheme joiner: nothing is reordered or composed across it
 
 
 def has_late_mark(text: str) -> bool:
-    # Dropping the ASCII first is four times as fast on English with a few curly quotes.
-    return not text.isascii() and bool(_LATE_MARK.search(text.encode().translate(None, _ASCII).decode()))
+    if text.isascii():
+        return False
+    rest = text.encode().translate(None, _ASCII).decode()  # far quicker than searching the ASCII too
+    return bool(_PERHAPS_LATE.search(rest) and _LATE_MARK.search(rest))
 
 
 def older_nfc() -> normalizers.Normalizer:
