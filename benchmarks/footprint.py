@@ -40,7 +40,7 @@ def _many_different(server: servers.Server, corpus: Corpus, model_ids: list[str]
         for n in range(thousand, thousand + 1000):
             body = {"text": corpus.mixed(200)} if n % 5 else Agent(corpus, n, tools=2).grown_to(10).request()
             requests.append(
-                call(server.port, "/v1/tokenize", {"model": model_ids[n % len(model_ids)], **body})
+                call(server.port, "/v1/tokenize", {"model": model_ids[n // 5 % len(model_ids)], **body})
             )
         per_second(requests)
 

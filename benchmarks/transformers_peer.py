@@ -1,4 +1,4 @@
-"""transformers behind the same gunicorn. It runs in its own environment."""
+"""transformers behind Flask and a threaded gunicorn. It runs in its own environment."""
 
 import json
 import os

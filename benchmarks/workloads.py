@@ -19,6 +19,7 @@ Figures = Iterator[tuple[str, float]]
 
 MESSAGES = 205  # about 120,000 tokens
 
+_LITELLM, _OWN = "/utils/token_counter", "huggingface_tokenizer"
 _BARE_SCRIPTS = {
     "tokenizer.json": "import sys, tokenizers\n"
     "engine = tokenizers.Tokenizer.from_file(sys.argv[1]).compile()\n"
@@ -42,7 +43,8 @@ def agent_traffic(contest: Contest) -> Figures:
     for seed, format_name in enumerate(["chat", "messages", "responses"], 10):
         ours, theirs = contest.against_vllm(_growing(contest, seed), format_name)
         yield f"growing, {format_name} (2)", theirs / ours
-    yield "growing, ms", ours * 1000
+        if format_name == "chat":
+            yield "growing, chat, ms", ours * 1000
     ours, theirs = contest.against_vllm(_unseen(contest, 21))
     yield "unseen (1)", theirs / ours
     yield "unseen, ms", ours * 1000
@@ -61,21 +63,28 @@ def long_texts(contest: Contest) -> Figures:
 
 def slow_peers(contest: Contest) -> Figures:
     """Without the maker's code, they need a tokenizer.json, and transformers a template too."""
-    contest.corpus.rewind()
     if not (contest.folder / "tokenizer.json").exists():
         return
     with servers.litellm(contest.folder) as peer:
-        path, requests = "/utils/token_counter", _unseen(contest, 7, first_seed=100)
-        pairs = [(contest.ours(r), call(peer.port, path, {"model": "m", **r})) for r in requests]
-        if (kind := timed(pairs[0][1])[1]["tokenizer_type"]) != "huggingface_tokenizer":
+        if (
+            kind := timed(call(peer.port, _LITELLM, {"model": "m", "prompt": "a"}))[1]["tokenizer_type"]
+        ) != _OWN:
             raise RuntimeError(f"LiteLLM counts with {kind}")
-        ours, theirs = race(pairs, [float("inf")] * len(pairs))  # it only estimates a conversation
-    yield "unseen, LiteLLM (20)", theirs / ours
+        yield "unseen, LiteLLM (20)", _against_slow_peer(contest, peer.port, _LITELLM, 100, float("inf"))
     if contest.subject.mode != "deepseek_v4":
         with servers.transformers(contest.folder) as peer:
-            pairs = [(contest.ours(r), call(peer.port, "/", r)) for r in _unseen(contest, 7, first_seed=200)]
-            ours, theirs = race(pairs, [0] * len(pairs))
-        yield "unseen, transformers (20)", theirs / ours
+            yield "unseen, transformers (20)", _against_slow_peer(contest, peer.port, "/", 200, 0)
+
+
+def _against_slow_peer(contest: Contest, port: int, path: str, seed: int, allowed_difference: float) -> float:
+    """The peer is first shown the same words in other conversations, as our server has been."""
+    for first_seed in seed, seed + 50:
+        contest.corpus.rewind()
+        pairs = [
+            (contest.ours(r), call(port, path, {"model": "m", **r})) for r in _unseen(contest, 5, first_seed)
+        ]
+        ours, theirs = race(pairs, [allowed_difference] * len(pairs))
+    return theirs / ours
 
 
 def small_requests(contest: Contest, empty_port: int) -> Figures:

@@ -200,5 +200,5 @@ def test_a_batch_that_is_wrong_as_a_whole(client):
     assert batch(client, [""] * 10_000).status_code == 200
     assert failure(batch(client, [""] * 10_001)) == (413, "a batch holds at most 10000 items")
     assert failure(batch(client, "text"))[1].endswith("items: Not a list.")
-    assert failure(batch(client, [], tools=[{}]))[1].endswith("Give the tools in each item.")
+    assert failure(batch(client, [], tools=[{}]))[1].endswith("Give it in each item.")
     assert failure(batch(client, [], model="Other"))[1].startswith("tokenize is available")

@@ -54,7 +54,7 @@ class BodyCounter:
         self._lock = threading.Lock()
 
     def count(self, format_name: str, data: bytes, owner: str) -> Count:
-        """Owners share nothing, so one's timing tells nothing of another's conversations."""
+        """What is remembered for one owner is never used for another."""
         history = None
         if len(data) >= self._smallest_bytes and not _BEGINS_WITH_TEXT.match(data):
             # Whatever is wrong with a body, it is reading it whole that reports the right fault first.

@@ -17,8 +17,10 @@ class BatchSchema(BodySchema[Batch]):
     model = fields.String(required=True)
     items = Nested(required=True)
     tools = Nested(allow_none=True)
+    functions = Nested(allow_none=True)
+    system = Nested(allow_none=True)
 
     def read_fields(self, body: Node) -> Batch:
-        if body.fields.get("tools"):  # they would go uncounted
-            raise body.invalid("tools", "Give the tools in each item.")
+        for name in filter(body.fields.get, ("tools", "functions", "system")):
+            raise body.invalid(name, "It would go uncounted here. Give it in each item.")
         return Batch(body.text("model"), body.require("items", list))

@@ -42,10 +42,10 @@ _PLACE = re.compile(r"\S ")
 
 
 def can_cut(source: Tokenizer, added_tokens: list[AddedToken]) -> bool:
+    """Of a tokenizer whose normalizer is NFC or none."""
     patterns = [_pattern(step) for step in steps(source.pre_tokenizer)]
     return (
         source.piece_normalizer is None
-        and all(step["type"] == "NFC" for step in steps(source.normalizer))
         and bool(patterns)
         and patterns[-1] in _WORD_PATTERNS
         and _EARLIER_PATTERNS.issuperset(patterns[:-1])

@@ -1,7 +1,6 @@
 """The backend for tokenizer.json."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -11,7 +10,7 @@ import tokenizers
 from tokentell.plugin import cuts
 from tokentell.plugin.config import TokenizerConfig
 from tokentell.plugin.engine import encode_all
-from tokentell.plugin.nfc import has_late_mark, older_nfc
+from tokentell.plugin.nfc import fenced, fenced_nfc
 from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
 
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -19,16 +18,17 @@ _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 class FastTokenizer(Tokenizer):
     def __init__(self, tokenizer_json: Path, *config_files: Path) -> None:
-        self._path, self._config = tokenizer_json, TokenizerConfig(config_files)
         source = tokenizers.Tokenizer.from_file(tokenizer_json)
-        self._engine = self._compile(source)
-        added = list(self._engine.added_tokens.values())
         normalizers = [step["type"] for step in cuts.steps(source.normalizer)]
         self._uses_nfc = normalizers == ["NFC"]
+        if self._uses_nfc:
+            source.normalizer = fenced_nfc()
+        self._engine = _compile(source, TokenizerConfig(config_files))
+        added = list(self._engine.added_tokens.values())
         self._can_cut = False
         if not any(token.single_word or (token.normalized and normalizers) for token in added):
             self.added_tokens = {token.content for token in added}
-            self._can_cut = cuts.can_cut(source, added)
+            self._can_cut = (self._uses_nfc or not normalizers) and cuts.can_cut(source, added)
         self._tokens_with_spaces = [token for token in self.added_tokens if " " in token]
 
     def cut(self, prompt: Prompt) -> Prompt:
@@ -41,27 +41,23 @@ class FastTokenizer(Tokenizer):
         runs: list[Run] = []
         for special, group in groupby(pieces, attrgetter("special")):
             texts = [piece.text for piece in group]
-            late = self._uses_nfc and any(map(has_late_mark, texts))
-            runs += encode_all(self._older_nfc_engine if late else self._engine, texts, special=special)
+            runs += encode_all(
+                self._engine, list(map(fenced, texts)) if self._uses_nfc else texts, special=special
+            )
         return runs
 
-    @cached_property
-    def _older_nfc_engine(self) -> tokenizers.CompiledTokenizer:
-        source = tokenizers.Tokenizer.from_file(self._path)
-        source.normalizer = older_nfc()
-        return self._compile(source)
 
-    def _compile(self, source: tokenizers.Tokenizer) -> tokenizers.CompiledTokenizer:
-        """Some makers list a token in the configuration alone, and transformers adds it from there."""
-        engine = source.compile()
-        listed = {token["content"]: token for token in self._config.added_tokens.values()}
-        listed |= {text: {"special": True} for text in self._config.special_texts if text not in listed}
-        known = {token.content for token in engine.added_tokens.values()}
-        missing = [
-            tokenizers.AddedToken(text, **{flag: token.get(flag, False) for flag in _TOKEN_FLAGS})
-            for text, token in listed.items()
-            if text not in known
-        ]
-        if missing:
-            source.add_tokens(missing)
-        return source.compile() if missing else engine
+def _compile(source: tokenizers.Tokenizer, config: TokenizerConfig) -> tokenizers.CompiledTokenizer:
+    """Some makers list a token in the configuration alone, and transformers adds it from there."""
+    engine = source.compile()
+    listed = {token["content"]: token for token in config.added_tokens.values()}
+    listed |= {text: {"special": True} for text in config.special_texts if text not in listed}
+    known = {token.content for token in engine.added_tokens.values()}
+    missing = [
+        tokenizers.AddedToken(text, **{flag: token.get(flag, False) for flag in _TOKEN_FLAGS})
+        for text, token in listed.items()
+        if text not in known
+    ]
+    if missing:
+        source.add_tokens(missing)
+    return source.compile() if missing else engine

@@ -5,8 +5,9 @@ for plain letters and so neither reorders nor composes across them.
 """
 
 import re
+import secrets
 
-from tokenizers import Regex, normalizers
+from tokenizers import normalizers
 
 _LATE_MARKS = (
     "[\u07fd\u0897-\u089f\u08ca-\u08d3\u09fe\u0c3c\u0d3b\u0d3c\u0eba\u1715\u1abf-\u1add\u1ae0-\u1aeb"
@@ -15,28 +16,24 @@ _LATE_MARKS = (
     "\U000113ce-\U000113d0\U0001145e\U00011839\U0001183a\U0001193d\U0001193e\U00011943\U000119e0\U00011a34"
     "\U00011a47\U00011a99\U00011d42\U00011d44\U00011d45\U00011d97\U00011f41\U00011f42\U0001611e\U0001612f"
     "\U00016d67\U00016ff0\U00016ff1\U0001e08f\U0001e130-\U0001e136\U0001e2ae\U0001e2ec-\U0001e2ef"
-    "\U0001e4ec-\U0001e4ef\U0001e5ee\U0001e5ef\U0001e6e3\U0001e6e6\U0001e6ee\U0001e6ef\U0001e6f5]"
+    "\U0001e4ec-\U0001e4ef\U0001e5ee\U0001e5ef\U0001e6e3\U0001e6e6\U0001e6ee\U0001e6ef\U0001e6f5"
+    "\U000105d2\U000105da\U000113bb\U000113c9\U00011930\U0001611f\U00016120]"  # halves of new compositions
 )
 _LATE_MARK = re.compile(_LATE_MARKS)
 # One range past U+FFFF: the regular expression engine tries each of those in turn for every character.
-_PERHAPS_LATE = re.compile(_LATE_MARKS.partition("\U00010d24")[0] + "\U00010d24-\U0001e6f5]")
+_PERHAPS_LATE = re.compile(_LATE_MARKS.partition("\U00010d24")[0] + "\U000105d2-\U0001e6f5]")
 _ASCII = bytes(range(128))
-_FENCE = "\u034f"  # the combining grapheme joiner: nothing is reordered or composed across it
+# Nothing is reordered or composed across U+034F. The random part keeps callers from spelling a fence.
+_FENCE = f"\u034f{secrets.token_hex(8)}\u034f"
 
 
-def has_late_mark(text: str) -> bool:
+def fenced(text: str) -> str:
+    """The text with a fence on each side of every late mark."""
     if text.isascii():
-        return False
+        return text
     rest = text.encode().translate(None, _ASCII).decode()  # far quicker than searching the ASCII too
-    return bool(_PERHAPS_LATE.search(rest) and _LATE_MARK.search(rest))
+    return _LATE_MARK.sub(rf"{_FENCE}\g<0>{_FENCE}", text) if _PERHAPS_LATE.search(rest) else text
 
 
-def older_nfc() -> normalizers.Normalizer:
-    """Ten times slower than plain NFC, so only for text that has a late mark."""
-    return normalizers.Sequence(
-        [
-            normalizers.Replace(Regex(f"(?={_LATE_MARKS})|(?<={_LATE_MARKS})"), _FENCE),
-            normalizers.NFC(),
-            normalizers.Replace(Regex(f"{_FENCE}(?={_LATE_MARKS})|(?<={_LATE_MARKS}){_FENCE}"), ""),
-        ]
-    )
+def fenced_nfc() -> normalizers.Normalizer:
+    return normalizers.Sequence([normalizers.NFC(), normalizers.Replace(_FENCE, "")])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
 
@@ -51,10 +52,12 @@ class Tokenizer(ABC):
         return sum(map(len, self.runs(self.cut(prompt))))
 
     def count_each(self, segments: Sequence[Segment]) -> list[int]:
-        """In one call to the engine, where none of them has to be cut."""
+        """In one call to the engine."""
         if self.cut(segments) == segments:
             return list(map(len, self.runs(segments)))
-        return [self.count([segment]) for segment in segments]
+        pieces = [self.cut([segment]) for segment in segments]
+        lengths = map(len, self.runs(list(chain.from_iterable(pieces))))
+        return [sum(islice(lengths, len(own))) for own in pieces]
 
     def is_boundary(self, markup: str) -> bool:
         """Whether what follows this markup is encoded alike, whatever came before it.

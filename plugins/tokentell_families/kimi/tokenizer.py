@@ -54,7 +54,7 @@ class K2Tokenizer(_KimiTokenizer):
 
     def may_resume(self, offset: int, before: str | None, after: str) -> bool:
         """Its prompt is one text, so no cut may fall in `after`, and no long run may span the boundary."""
-        reach = _LONGEST_RUN // 3
+        reach = _LONGEST_RUN // 3  # also far more than the stub that `after` was counted behind
         return (
             offset % _LONGEST_TEXT + len(after) + reach < _LONGEST_TEXT
             and _run_length(after, 0) < reach
