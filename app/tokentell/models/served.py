@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ class ServedModel:
         self._folder = Path(folder) if folder else None
         self._tokenizer = Lazy(partial(self._load_on_demand, family.tokenizer))
         self._renderer = Lazy(partial(self._load_on_demand, self._checked_renderer))
+        self._independent: bool | None = None
         self._check_option_values()
 
     @property
@@ -39,9 +40,12 @@ class ServedModel:
     def renderer(self) -> Renderer:
         return self._renderer.get()
 
-    @cached_property
+    @property
     def has_independent_turns(self) -> bool:
-        return self.tokenizer.is_boundary(self.renderer.quirks.turn_start)
+        # Not a cached_property: on Python 3.11 its one lock would hold every model up behind a download.
+        if self._independent is None:
+            self._independent = self.tokenizer.is_boundary(self.renderer.quirks.turn_start)
+        return self._independent
 
     def files(self, *, download: bool) -> LocatedFiles:
         use_hub = self.settings.folder is None

@@ -17,7 +17,8 @@ _LATE_MARKS = (
     "\U00011a47\U00011a99\U00011d42\U00011d44\U00011d45\U00011d97\U00011f41\U00011f42\U0001611e\U0001612f"
     "\U00016d67\U00016ff0\U00016ff1\U0001e08f\U0001e130-\U0001e136\U0001e2ae\U0001e2ec-\U0001e2ef"
     "\U0001e4ec-\U0001e4ef\U0001e5ee\U0001e5ef\U0001e6e3\U0001e6e6\U0001e6ee\U0001e6ef\U0001e6f5"
-    "\U000105d2\U000105da\U000113bb\U000113c9\U00011930\U0001611f\U00016120]"  # halves of new compositions
+    # The parts and results of new compositions.
+    "\U000105d2\U000105da\U000113bb\U000113c5\U000113c7-\U000113c9\U00011930\U0001611f-\U00016128\U00016d68]"
 )
 _LATE_MARK = re.compile(_LATE_MARKS)
 # One range past U+FFFF: the regular expression engine tries each of those in turn for every character.
