@@ -3,7 +3,7 @@ BIND ?= 127.0.0.1:8000
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run install test lint bench
+.PHONY: run install test lint demo bench
 
 run: install
 	$(BIN)/tokentell serve --bind $(BIND)
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+demo: install
+	$(INSTALL) '.[demo]'
+	$(BIN)/python deploy/demo
+
 bench: install
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
 
@@ -31,5 +35,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: setup.cfg constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[demo,dev]'
 	@touch $@ .venv/installed

@@ -11,12 +11,13 @@ from benchmarks import servers, workloads
 from benchmarks.contest import Contest
 from benchmarks.corpus import download_corpus
 from benchmarks.footprint import footprint
+from benchmarks.generation import generation
 from benchmarks.models import SUBJECTS, Subject
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import load_status
 from tokentell.settings import load_settings
 
-PARTS = ("agent", "long", "peers", "small", "scaling", "local", "memory")
+PARTS = ("agent", "long", "peers", "small", "scaling", "local", "memory", "generation")
 
 
 def main() -> None:
@@ -30,7 +31,7 @@ def main() -> None:
     table: dict[str, dict[str, float]] = defaultdict(dict)
     with ExitStack() as stack:
         ours, empty = stack.enter_context(servers.tokentell()), stack.enter_context(servers.empty_route())
-        for subject, folder in folders.items():
+        for subject, folder in folders.items() if set(options.only) != {"generation"} else ():
             print(f"Measuring {subject.name}", file=sys.stderr)
             corpus.rewind()
             with servers.vllm_rs(subject, folder) as vllm:
@@ -50,6 +51,10 @@ def main() -> None:
         if "memory" in options.only:
             for name, figure in footprint(ours, corpus, [subject.id for subject in folders]):
                 print(f"{name}: {figure:.0f}")
+    if "generation" in options.only:
+        subject = next(iter(folders))
+        for name, figure in generation(subject, corpus):
+            print(f"{subject.name}, {name}: {figure:.3f}")
 
 
 def _ready(subjects: list[Subject]) -> dict[Subject, Path]:

@@ -71,8 +71,14 @@ def peer_folder(subject: Subject, files: Sequence[Path]) -> Path:
     return folder
 
 
-def tokentell(workers: int = 1) -> Running:
-    return _running([BIN / "tokentell", "serve", "--bind", "127.0.0.1:PORT", "--workers", str(workers)])
+def tokentell(workers: int | None = 1, **variables: str) -> Running:
+    """With `workers` None, as many as it ships with."""
+    count = ["--workers", str(workers)] if workers else []
+    return _running([BIN / "tokentell", "serve", "--bind", "127.0.0.1:PORT", *count], **variables)
+
+
+def scripted_engine() -> Running:
+    return _running([sys.executable, "-m", "benchmarks.scripted_engine", "PORT"])
 
 
 def empty_route() -> Running:
@@ -137,9 +143,19 @@ def litellm(folder: Path) -> Running:
         "litellm_params": {"model": "hosted_vllm/m"},
         "model_info": {"custom_tokenizer": tokenizer},
     }
+    return _litellm(model, HF_HUB_CACHE=str(repository.parent))
+
+
+def litellm_proxy(model_id: str, engine_url: str) -> Running:
+    return _litellm(
+        {"model_name": model_id, "litellm_params": {"model": "hosted_vllm/m", "api_base": engine_url}}
+    )
+
+
+def _litellm(model: dict[str, object], **variables: str) -> Running:
     (config := HOME / "litellm.yaml").write_text(json.dumps({"model_list": [model]}))
     command = [HOME / "litellm/bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", "PORT"]
-    return _running(command, HF_HUB_CACHE=str(repository.parent))
+    return _running(command, **variables)
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 import importlib.resources
 import os
+from contextlib import closing
 from pathlib import Path
 
+import httpx2
 import pytest
 from hypothesis import HealthCheck, settings
 
-from processes import ORIGINAL_ENVIRONMENT
-from support import DEEPSEEK
+from engine import Engine, running
+from gateway import Service
+from processes import ORIGINAL_ENVIRONMENT, environment
+from support import DEEPSEEK, SMOL, client_of
 from tokentell import Settings
 from tokentell.accounts.database import Database
-from tokentell.accounts.keys import KeyChecker, KeyStore
 from tokentell.models.catalogue import Catalogue
-from tokentell.web.app import create_app
 
 # Only the download tests reach for a hub, and they do it in processes of their own.
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -76,7 +78,29 @@ def catalogue(models_dir):
 
 @pytest.fixture
 def client(catalogue, tmp_path):
-    client = create_app(catalogue, KeyChecker(KeyStore(Database(tmp_path)), ["secret"])).test_client()
-    client.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
-    client.application.json.sort_keys = False  # or the test client would reorder tool schemas
-    return client
+    settings = Settings(data_dir=tmp_path)
+    with closing(Database(tmp_path)) as database:
+        yield client_of(catalogue, settings, database)
+
+
+@pytest.fixture
+def engine():
+    with running(Engine()) as engine:
+        yield engine
+
+
+@pytest.fixture
+def gateway(catalogue, engine, tmp_path, monkeypatch):
+    with closing(Database(tmp_path)) as database:
+        yield Service(catalogue, engine, database, monkeypatch).start(Settings())
+
+
+@pytest.fixture
+def real_hub(tmp_path):
+    try:
+        httpx2.head(f"https://huggingface.co/HuggingFaceTB/{SMOL}/resolve/main/tokenizer.json", timeout=5)
+    except httpx2.TransportError:
+        pytest.skip("huggingface.co is out of reach")
+    if ORIGINAL_ENVIRONMENT.get("HF_HUB_OFFLINE", "0") != "0":
+        pytest.skip("HF_HUB_OFFLINE is set")
+    return environment(tmp_path, HF_HUB_OFFLINE=0)

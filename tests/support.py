@@ -10,10 +10,13 @@ import pytest
 import tokenizers
 
 from tokentell import ModelUnavailable, Settings
+from tokentell.accounts.keys import KeyChecker, KeyStore
 from tokentell.formats import FORMATS
 from tokentell.formats.json_text import parse_json
+from tokentell.gateway.gateway import Gateway
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import ModelSettings
+from tokentell.web.app import create_app
 
 DEEPSEEK = "DeepSeek-V4-Flash-0731-W4A16-AUTOROUND-REAP"
 GLM, MINIMAX, NEMOTRON = "GLM-5.2-3BIT-REAP", "MiniMax-M3-3BIT-REAP", "Nemotron3Ultra-3BIT-REAP"
@@ -112,3 +115,10 @@ def model_folder(folder, template=CHATML, config=None, tokenizer=None):
 
 def folder_model(folder, **settings):
     return Catalogue(Settings(models={"own": ModelSettings(folder=folder, **settings)})).find("own")
+
+
+def client_of(catalogue, settings, database):
+    keys = KeyChecker(KeyStore(database), ["secret", "other"])
+    client = create_app(catalogue, keys, Gateway.configured(settings, database)).test_client()
+    client.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
+    return client

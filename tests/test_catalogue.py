@@ -101,6 +101,10 @@ def test_the_environment_wins_over_the_file(configured, tmp_path):
         (f'[models."{GLM}"]\noptions.thinking = false', "options.thinking: no such option.*enable_thinking"),
         (f'[models."{GLM}"]\noptions.enable_thinking = "false"', "must be one of true, false"),
         (f'[models."{GLM}"]\n[models."{GLM.lower()}"]', "given twice"),
+        (f'[models."{GLM}"]\nengine_url = "http://a/v1"', "input_price: .*write 0 for free"),
+        (f'[models."{GLM}"]\nengine_url = "http://a:8000"', "engine_url: .*ends in /v1"),
+        (f'[models."{GLM}"]\ninput_price = 0.0001', "input_price: .*three decimals"),
+        (f'[models."{GLM}"]\nengine_key = "a"', "engine_url: Missing"),
         ('[models.x]\nlike = "y"', "like: no such model"),
     ],
 )

@@ -6,11 +6,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx2
 import pytest
 
 from conformance.check import Service
-from processes import ORIGINAL_ENVIRONMENT, environment, serving, tokentell, wait_for
+from processes import environment, serving, tokentell, wait_for
 from support import GLM, HELLO, SMOL, model_folder
 
 PINNED = "cf457fa734ab149ffef225f80893eb38c6ff5cdc"
@@ -92,17 +91,6 @@ def test_a_pulled_folder_serves_with_no_network_and_wins_over_the_hub(hub, tmp_p
     }
     assert tokentell(env, "count", "-m", GLM, "--request", "responses", text='{"input": ""}').stdout == "18\n"
     assert hub.downloads == []
-
-
-@pytest.fixture
-def real_hub(tmp_path):
-    try:
-        httpx2.head(f"https://huggingface.co/HuggingFaceTB/{SMOL}/resolve/main/tokenizer.json", timeout=5)
-    except httpx2.TransportError:
-        pytest.skip("huggingface.co is out of reach")
-    if ORIGINAL_ENVIRONMENT.get("HF_HUB_OFFLINE", "0") != "0":
-        pytest.skip("HF_HUB_OFFLINE is set")
-    return environment(tmp_path, HF_HUB_OFFLINE=0)
 
 
 def test_the_small_model_from_the_real_hub(real_hub):

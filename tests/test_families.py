@@ -34,7 +34,8 @@ from tokentell.plugin import TemplateRenderer
 def test_trying_a_template_finds_its_declared_quirks(catalogue, model_id):
     model = need(catalogue, model_id, "renderer")
     files = model.files(download=False)
-    assert TemplateRenderer(files).quirks == replace(model.renderer.quirks, turn_start="")
+    declared_only = {"turn_start": "", "empty_text_beside_calls": True, "named_results": False}
+    assert TemplateRenderer(files).quirks == replace(model.renderer.quirks, **declared_only)
 
 
 @pytest.mark.parametrize("model_id", RENDERED)
@@ -42,7 +43,7 @@ def test_every_listed_option_changes_the_prompt(catalogue, model_id):
     model = need(catalogue, model_id, "renderer")
     conversation = read({"messages": [*HELLO, say("assistant", "Hi", reasoning_content="Hm"), *HELLO]})
     for name, values in model.model.options.items():
-        settings = [{name: value} for value in values or ("low", "high")]
+        settings = [{name: value} for value in values or ("", "low")]
         if name == "preserve_thinking" and model_id == LAGUNA:
             settings = [{**options, "enable_thinking": False} for options in settings]
         assert len({tuple(model.renderer.render(conversation, options)) for options in settings}) == len(

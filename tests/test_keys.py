@@ -1,3 +1,4 @@
+import hashlib
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,12 +16,15 @@ from tokentell.errors import DatabaseUnavailable
 
 @pytest.fixture
 def store(tmp_path):
-    return KeyStore(Database(tmp_path / "data"))
+    with closing(Database(tmp_path / "data")) as database:
+        yield KeyStore(database)
 
 
 def test_only_a_hash_is_stored_and_only_the_owner_reads_it(store):
     key = store.create("mine")
-    assert key[3:].encode() not in store.database.path.read_bytes()
+    assert key[3:].encode() not in b"".join(
+        path.read_bytes() for path in store.database.path.parent.iterdir()
+    )
     assert store.database.path.stat().st_mode & 0o077 == 0
     assert [bool(KeyChecker(store).identify(offered)) for offered in (key, key[:-1], "")] == [
         True,
@@ -60,3 +64,15 @@ def test_a_later_versions_database_is_refused(store):
         connection.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(DatabaseUnavailable, match="a later version"):
         KeyStore(Database(store.database.path.parent)).records()
+
+
+def test_keys_from_the_first_schema_survive_the_migrations(store):
+    store.database.path.parent.mkdir()
+    with closing(sqlite3.connect(store.database.path)) as connection:
+        connection.executescript(f"""
+            CREATE TABLE alembic_version (version_num TEXT); INSERT INTO alembic_version VALUES ('0001');
+            CREATE TABLE api_keys (id TEXT, sha256 TEXT, name TEXT, created_at DATETIME, revoked_at DATETIME);
+            INSERT INTO api_keys
+            VALUES ('a', '{hashlib.sha256(b"old").hexdigest()}', '', '2027-01-01 00:00:00', NULL);
+        """)
+    assert KeyChecker(store).identify("old")

@@ -257,7 +257,7 @@ def test_what_cannot_be_counted_is_refused_except_in_a_result(format_name, part)
 @pytest.mark.parametrize("image_format", ["PNG", "JPEG", "GIF", "WEBP"])
 def test_an_images_bytes_decide_its_format(image_format):
     (image,) = messages_of(say("user", [image_part(image_bytes(57, 29, image_format))]))[0].images
-    assert image.size == (57, 29)
+    assert (image.size, image.media_type) == ((57, 29), f"image/{image_format.lower()}")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conformance.check import as_messages, as_responses
+from conformance.check import as_messages
+from gateway import SPELLINGS
 from strategies import NOISE, requests
 from support import (
     COUNTED,
@@ -58,7 +59,6 @@ MARKUP = [
     *("\u0338", "\u1ac3\u0301", " ", "\n", "'s", "/"),
 ]
 HOSTILE = st.lists(NOISE | st.sampled_from(MARKUP), max_size=4).map("".join)
-SPELLINGS = {"chat": dict, "messages": as_messages, "responses": as_responses}
 
 
 @pytest.fixture(scope="module")

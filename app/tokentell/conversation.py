@@ -1,5 +1,6 @@
 """The one value that every wire format is read into, and that every family lays out."""
 
+import base64
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,12 +8,23 @@ from typing import Any, Literal
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 
+SEPARATORS = {"system": "\n\n", "tool": "\n"}
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    size: tuple[int, int] | None = None  # width and height; a link's are not known
+    """Either its bytes, with what they show, or a link."""
+
+    data: bytes = field(default=b"", repr=False)
+    media_type: str = ""
+    size: tuple[int, int] | None = None  # width and height
+    link: str = ""
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
 
 Part = str | Image
@@ -28,7 +40,7 @@ class ToolCall:
 @dataclass(frozen=True, slots=True)
 class Message:
     role: Role
-    parts: tuple[Part, ...] = ()  # a system message or a tool result has at most one text
+    parts: tuple[Part, ...] = ()
     name: str = ""  # the author; for a tool result, the tool that was called
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -37,7 +49,9 @@ class Message:
 
     @property
     def texts(self) -> list[str]:
-        return [part for part in self.parts if isinstance(part, str)]
+        """A system message and a tool result have at most one, even with an image in the middle."""
+        texts = [part for part in self.parts if isinstance(part, str)]
+        return [SEPARATORS[self.role].join(texts)] if len(texts) > 1 and self.role in SEPARATORS else texts
 
     @property
     def text(self) -> str:
@@ -53,6 +67,9 @@ class Tool:
     name: str
     description: str | None = None
     parameters: Json | None = None  # keys in the caller's order
+    # How the caller spelled it, and so how a call to it goes back.
+    kind: Literal["function", "custom", "search"] = field(default="function", compare=False)
+    namespace: str = field(default="", compare=False)
 
     @property
     def definition(self) -> Json:

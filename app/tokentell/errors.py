@@ -40,3 +40,38 @@ class ModelUnavailable(TokentellError):
 
 class DatabaseUnavailable(TokentellError):
     """The database cannot be opened, read or written now."""
+
+
+class Unsupported(InvalidRequest):
+    """Ignoring this part of a request would make the answer wrong."""
+
+
+class PromptTooLong(InvalidRequest):
+    def __init__(self, tokens: int, maximum: int) -> None:
+        super().__init__(
+            f"prompt is too long: {tokens} tokens > {maximum} maximum"
+        )  # agents match these words
+
+
+class EngineError(TokentellError):
+    """The engine failed, or answered something that is not a reply."""
+
+
+class EngineUnavailable(EngineError):
+    """There is no engine, or it cannot be reached now."""
+
+
+class EngineTimeout(EngineError):
+    """The engine was silent for too long."""
+
+
+class EngineRefusal(EngineError):
+    """The engine found fault with the request, or asks the caller to wait."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"the engine refused the request: {message}")
+        self.status = status
+
+
+class CallerGone(TokentellError):
+    """The caller hung up."""

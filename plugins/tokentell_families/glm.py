@@ -1,6 +1,6 @@
 """GLM-5.2. Its template writes all that a conversation can hold, and drops reasoning once a user speaks."""
 
-from tokentell.plugin import Family, Model, Quirks
+from tokentell.plugin import Family, Model, Options, Quirks, Thinking
 
 
 class GLM(Family):
@@ -22,3 +22,7 @@ class GLM(Family):
             },
         ),
     )
+
+    def options(self, thinking: Thinking) -> Options:
+        effort = thinking.effort_as("reasoning_effort", low="high", medium="high", high="high", max="max")
+        return {"enable_thinking": thinking.is_on, **effort}

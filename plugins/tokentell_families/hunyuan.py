@@ -5,9 +5,11 @@ from tokentell.plugin import (
     Family,
     Model,
     ModelFiles,
+    Options,
     Quirks,
     Renderer,
     TemplateRenderer,
+    Thinking,
     stray_result,
 )
 
@@ -42,9 +44,18 @@ class Hunyuan(Family):
                 "chat_template.jinja": "7fc351fee674c13754656ba7f33a3ca426bfb7231039f48444360a3f3c5ecf3e",
             },
             context_window=262_144,
-            options={"reasoning_effort": ("no_think", "low", "high"), "preserved_thinking": (True, False)},
+            options={"reasoning_effort": ("no_think", "low", "high"), "preserved_thinking": None},
         ),
     )
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return Hy3Renderer(files, self.quirks)
+
+    def options(self, thinking: Thinking) -> Options:
+        return {
+            "reasoning_effort": "no_think"
+            if not thinking.is_on
+            else "low"
+            if thinking.effort == "low"
+            else "high"
+        }

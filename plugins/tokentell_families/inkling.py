@@ -1,21 +1,29 @@
 """Inkling. Each part is a block of its own, and a tool result is signed by the tool."""
 
-from tokentell.plugin import Family, Json, Message, Model, ModelFiles, Quirks, Renderer, TemplateRenderer
+from tokentell.plugin import (
+    Family,
+    Json,
+    Message,
+    Model,
+    ModelFiles,
+    Options,
+    Quirks,
+    Renderer,
+    TemplateRenderer,
+    Thinking,
+)
 
 
 class InklingRenderer(TemplateRenderer):
     def message(self, message: Message) -> Json:
         spelled = super().message(message)
-        if message.calls and not message.texts:
-            spelled["content"] = None  # "" would write an empty block, which the maker's renderer omits
-        if message.role == "tool":
-            del spelled["tool_call_id"]  # the template would search every message for it
-            spelled["name"] = message.name
+        spelled.pop("tool_call_id", None)  # the template would search every message for it
         return spelled
 
 
 class Inkling(Family):
-    quirks = Quirks(turn_start="<|message_model|>")
+    # An empty text beside calls would be an empty block, which the maker's renderer omits.
+    quirks = Quirks(empty_text_beside_calls=False, named_results=True, turn_start="<|message_model|>")
     models = (
         Model(
             "inkling-W4A16-AUTOROUND-REAP",
@@ -26,9 +34,13 @@ class Inkling(Family):
                 "chat_template.jinja": "0aa1aa0c729d90176dcaa00c440c8faffca2957ffb2cc4b79456ee6d02bcf43b",
             },
             context_window=1_048_576,
-            options={"reasoning_effort": None},
+            vision=True,
+            options={"reasoning_effort": ("high", "none", "minimal", "low", "medium", "max")},
         ),
     )
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return InklingRenderer(files, self.quirks)
+
+    def options(self, thinking: Thinking) -> Options:
+        return {"reasoning_effort": (thinking.effort or "high") if thinking.is_on else "none"}

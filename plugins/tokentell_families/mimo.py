@@ -25,6 +25,7 @@ class MiMo(Family):
                 "tokenizer_config.json": "fd34b805f75a890a5c123d79a2982bbe240b3b6efb156d22401bd619484d9bd2",
             },
             context_window=1_048_576,
+            vision=True,
             options={"enable_thinking": (True, False), "keep_all_reasoning": (True, False)},
         ),
     )

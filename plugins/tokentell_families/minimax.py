@@ -1,6 +1,6 @@
 """MiniMax-M3. Its template drops a later system message, and raises on a result that follows no call."""
 
-from tokentell.plugin import Family, Model, Quirks
+from tokentell.plugin import Family, Model, Options, Quirks, Thinking
 
 
 class MiniMax(Family):
@@ -15,6 +15,10 @@ class MiniMax(Family):
                 "chat_template.jinja": "11421244f67553498e5c8112dae02802025bcc4305ec45ad380af95c96f9fe64",
             },
             context_window=1_048_576,
+            vision=True,
             options={"thinking_mode": ("adaptive", "enabled", "disabled"), "model_identity": None},
         ),
     )
+
+    def options(self, thinking: Thinking) -> Options:
+        return {"thinking_mode": {"off": "disabled", "on": "enabled", "adaptive": "adaptive"}[thinking.mode]}

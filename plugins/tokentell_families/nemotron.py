@@ -1,6 +1,6 @@
 """Nemotron 3 Ultra. Its template prints a list of parts as a Python repr."""
 
-from tokentell.plugin import Family, Model, Quirks
+from tokentell.plugin import Family, Model, Options, Quirks, Thinking
 
 
 class Nemotron(Family):
@@ -22,3 +22,7 @@ class Nemotron(Family):
             },
         ),
     )
+
+    def options(self, thinking: Thinking) -> Options:
+        effort = thinking.effort_as("medium_effort", low=True, medium=True, high=False, max=False)
+        return {"enable_thinking": thinking.is_on, **effort}

@@ -3,13 +3,13 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from cachetools.func import ttl_cache
 from sqlalchemy import func, insert, select, update
 
-from tokentell.accounts.database import Database
+from tokentell.accounts.database import Database, now
 from tokentell.accounts.tables import api_keys
 
 RECHECK_SECONDS = 2  # how long a revoked key can go on working
@@ -30,7 +30,7 @@ class KeyStore:
 
     def create(self, name: str) -> str:
         key = f"tt_{secrets.token_hex(24)}"
-        row = {"id": key_id(key), "sha256": _sha256(key), "name": name, "created_at": _now()}
+        row = {"id": key_id(key), "sha256": _sha256(key), "name": name, "created_at": now()}
         with self.database.transaction() as connection:
             connection.execute(insert(api_keys), row)
         return key
@@ -51,7 +51,7 @@ class KeyStore:
         ]
 
     def revoke(self, record_id: str) -> None:
-        revoked_at = func.coalesce(api_keys.c.revoked_at, _now())
+        revoked_at = func.coalesce(api_keys.c.revoked_at, now())
         with self.database.transaction() as connection:
             connection.execute(
                 update(api_keys).where(api_keys.c.id == record_id).values(revoked_at=revoked_at)
@@ -82,7 +82,3 @@ def key_id(key: str) -> str:
 
 def _sha256(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)

@@ -8,6 +8,7 @@ from tokentell.cli.count import count
 from tokentell.cli.keys import keys
 from tokentell.cli.models import models
 from tokentell.cli.serve import serve
+from tokentell.cli.verify import verify
 from tokentell.errors import TokentellError, UnknownModel
 
 
@@ -23,7 +24,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, count, models, keys],
+    commands=[serve, count, models, keys, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tokentell")

@@ -56,4 +56,5 @@ def _store() -> "KeyStore":
 
     database = Database(load_settings().data_dir)
     click.echo(f"Database: {database.path}", err=True)
+    click.get_current_context().call_on_close(database.close)
     return KeyStore(database)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from tokentell.conversation import Conversation
 from tokentell.counting.history import History
 from tokentell.counting.requests import count_request
 from tokentell.counting.tokens import Counted, count_conversation
@@ -33,6 +34,7 @@ class Count(NamedTuple):
     model: ServedModel
     tokens: int
     remember: Callable[[], None] | None = None  # work for the next request, best done after the reply
+    whole: Counted | None = None
 
 
 class _Start(NamedTuple):
@@ -49,29 +51,43 @@ class BodyCounter:
     def __init__(
         self, catalogue: Catalogue, entries: int = ENTRIES, smallest_bytes: int = SMALLEST_BYTES
     ) -> None:
-        self._catalogue, self._smallest_bytes = catalogue, smallest_bytes
+        self.catalogue, self._smallest_bytes = catalogue, smallest_bytes
         self._starts: LRUCache[bytes, _Start] = LRUCache(entries)
         self._lock = threading.Lock()
 
     def count(self, format_name: str, data: bytes, owner: str) -> Count:
         """What is remembered for one owner is never used for another."""
-        history = None
-        if len(data) >= self._smallest_bytes and not _BEGINS_WITH_TEXT.match(data):
-            # Whatever is wrong with a body, it is reading it whole that reports the right fault first.
-            with suppress(TokentellError, ValueError, RecursionError):
-                history = self._history(format_name, data, owner)
-                if history and (count := self._recall(history)):
-                    return count
+        history, count = self._consult(format_name, data, owner)
+        if count:
+            return count
         request = FORMATS[format_name].read(parse_json(data))
-        model = self._catalogue.find(request.model)
+        model = self.catalogue.find(request.model)
         if history and request.draft:
             return self._count(history, count_conversation(model, request.draft.conversation()))
         return Count(model, count_request(model, request))
 
+    def count_read(
+        self, format_name: str, data: bytes, owner: str, model: ServedModel, conversation: Conversation
+    ) -> Count:
+        """The same, for a caller who has read the body already."""
+        history, count = self._consult(format_name, data, owner)
+        if count:
+            return count
+        whole = count_conversation(model, conversation)
+        return (self._count(history, whole) if history else Count(model, whole.tokens))._replace(whole=whole)
+
+    def _consult(self, format_name: str, data: bytes, owner: str) -> tuple[History | None, Count | None]:
+        if len(data) >= self._smallest_bytes and not _BEGINS_WITH_TEXT.match(data):
+            # Whatever is wrong with a body, it is reading it whole that reports the right fault first.
+            with suppress(TokentellError, ValueError, RecursionError):
+                history = self._history(format_name, data, owner)
+                return history, self._recall(history) if history else None
+        return None, None
+
     def _history(self, format_name: str, data: bytes, owner: str) -> History | None:
         body = SplitBody(FORMATS[format_name], data)
         heading = body.heading()
-        model = self._catalogue.find(heading.model)
+        model = self.catalogue.find(heading.model)
         if heading.text is not None or heading.draft is None or not model.has_independent_turns:
             return None
         return History(

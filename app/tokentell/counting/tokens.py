@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tokentell.conversation import Conversation, Image
 from tokentell.models.served import ServedModel
-from tokentell.plugin import Prompt, Segment
+from tokentell.plugin import Prompt, Run, Segment
 
 PATCH_PIXELS = 28
 LINKED_IMAGE_TOKENS = 1024
@@ -16,6 +16,7 @@ LINKED_IMAGE_TOKENS = 1024
 class Counted(NamedTuple):
     conversation: Conversation
     prompt: Prompt
+    runs: Sequence[Run]
     tokens: int
 
 
@@ -30,13 +31,17 @@ def count_texts(model: ServedModel, texts: Sequence[str]) -> list[int]:
 
 
 def count_conversation(model: ServedModel, conversation: Conversation) -> Counted:
-    tokenizer, renderer = model.tokenizer, model.renderer
-    prompt = renderer.render(renderer.adapt(conversation), model.settings.options)
+    tokenizer, prompt = model.tokenizer, render(model, conversation)
+    runs = tokenizer.runs(tokenizer.cut(prompt))
     images = [part for message in conversation.messages for part in message.parts if type(part) is Image]
-    return Counted(conversation, prompt, tokenizer.count(prompt) + sum(map(_image_tokens, images)))
+    return Counted(conversation, prompt, runs, sum(map(len, runs)) + sum(map(image_tokens, images)))
 
 
-def _image_tokens(image: Image) -> int:
+def render(model: ServedModel, conversation: Conversation) -> Prompt:
+    return model.renderer.render(model.renderer.adapt(conversation), model.settings.options)
+
+
+def image_tokens(image: Image) -> int:
     if image.size is None:
         return LINKED_IMAGE_TOKENS
     width, height = image.size

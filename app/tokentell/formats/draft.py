@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import msgspec
 from marshmallow import ValidationError
 
 from tokentell.conversation import (
+    SEPARATORS,
     Conversation,
-    Image,
     Json,
     Message,
     Part,
@@ -78,7 +79,7 @@ class Draft:
         if not call_id:
             call_id, self.depends_on_earlier_items = f"call_{self._calls_made}", True
         self._calls_made += 1
-        return ToolCall(call_id, name, _arguments_by_value(arguments))
+        return ToolCall(call_id, name, arguments_by_value(arguments))
 
     def add_message(
         self,
@@ -90,7 +91,7 @@ class Draft:
         calls: Sequence[ToolCall] = (),
     ) -> None:
         if role == "system":
-            parts = _joined(parts if self._messages else _without_attribution(parts), "\n\n")
+            parts = _joined(parts if self._messages else _without_attribution(parts), "system")
         if calls:
             self._unanswered = {call.id: call.name for call in calls}
             self._called |= self._unanswered
@@ -102,7 +103,7 @@ class Draft:
             call_id = next((id_ for id_, called in self._unanswered.items() if name in ("", called)), "")
         self._unanswered.pop(call_id, None)
         name = self._called.get(call_id, name)
-        self._messages.append(Message("tool", _joined(parts, "\n"), name, "", (), call_id, path))
+        self._messages.append(Message("tool", _joined(parts, "tool"), name, "", (), call_id, path))
 
     def add_tool(self, tool: Tool, *, deferred: bool = False) -> None:
         if deferred:
@@ -133,7 +134,7 @@ def unsupported(kind: str) -> str:
     return f"[unsupported content: {kind}]"
 
 
-def _arguments_by_value(arguments: str | Json) -> Any:
+def arguments_by_value(arguments: str | Json) -> Any:
     if isinstance(arguments, dict):
         return with_sorted_keys(arguments)
     if not arguments or arguments.isspace():
@@ -153,17 +154,20 @@ def _without_attribution(parts: Sequence[Part]) -> Sequence[Part]:
     return [rest, *parts[1:]] if rest else parts[1:]
 
 
-def _joined(parts: Sequence[Part], separator: str) -> tuple[Part, ...]:
-    """All the texts as one, then the images."""
+def _joined(parts: Sequence[Part], role: Role) -> tuple[Part, ...]:
+    """Adjacent texts as one. Images keep their places."""
     if len(parts) < 2:
         return tuple(parts)
-    text = separator.join(part for part in parts if isinstance(part, str))
-    images = [part for part in parts if isinstance(part, Image)]
-    return (text, *images) if text else tuple(images)
+    joined: list[Part] = []
+    for _, group in groupby(parts, type):
+        run = list(group)
+        texts = [part for part in run if isinstance(part, str)]
+        joined += [SEPARATORS[role].join(texts)] if texts else run
+    return tuple(joined)
 
 
 def _with_one_leading_system(messages: list[Message]) -> tuple[Message, ...]:
     end = next((i for i, message in enumerate(messages) if message.role != "system"), len(messages))
     parts = [part for message in messages[:end] for part in message.parts]
-    leading = [replace(messages[0], parts=_joined(parts, "\n\n"))] if parts else []
+    leading = [replace(messages[0], parts=_joined(parts, "system"))] if parts else []
     return (*leading, *messages[end:])

@@ -10,6 +10,7 @@ from tokentell.conversation import Image
 from tokentell.errors import Uncountable
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_MEDIA_TYPES = {"MPO": "image/jpeg"} | {name: f"image/{name.lower()}" for name in _FORMATS}
 _LINK = re.compile("https?://", re.IGNORECASE)
 _DATA_URL = re.compile("data:[^,]*?(;base64)?,", re.IGNORECASE)
 
@@ -19,16 +20,16 @@ warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
 
 def image_at(url: str) -> Image:
     if _LINK.match(url):
-        return Image()
+        return Image(link=url)
     head = _DATA_URL.match(url)
     if not head:
         raise Uncountable("its URL is neither a data: URL nor an http(s) link")
     data = unquote_to_bytes(url[head.end() :])
-    return _inline_image(_decode_base64(data) if head[1] else data)
+    return inline_image(_decode_base64(data) if head[1] else data)
 
 
 def image_in_base64(text: str) -> Image:
-    return _inline_image(_decode_base64(text.encode()))
+    return inline_image(_decode_base64(text.encode()))
 
 
 def _decode_base64(data: bytes) -> bytes:
@@ -38,22 +39,22 @@ def _decode_base64(data: bytes) -> bytes:
         raise Uncountable("its data is not base64") from None
 
 
-def _inline_image(data: bytes) -> Image:
+def inline_image(data: bytes) -> Image:
     import PIL.Image  # slow to import, and most commands never see an image
 
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            size, media_type = image.size, image.get_format_mimetype()
+            size, media_type = image.size, _MEDIA_TYPES[image.format or ""]
     except PIL.Image.DecompressionBombError:
         raise Uncountable("it has more pixels than an engine will decode") from None
     except (OSError, ValueError):
         raise Uncountable("it is not a readable PNG, JPEG, GIF or WebP image") from None
     if _is_cut_short(data, media_type):
         raise Uncountable("the image is cut short")
-    return Image(size)
+    return Image(data, media_type, size)
 
 
-def _is_cut_short(data: bytes, media_type: str | None) -> bool:
+def _is_cut_short(data: bytes, media_type: str) -> bool:
     if media_type == "image/png":
         return data.rfind(b"IEND") < 0
     return media_type == "image/jpeg" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")

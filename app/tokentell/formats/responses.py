@@ -85,9 +85,9 @@ class _Reader:
                 thoughts = item.children("content") or item.children("summary")
                 self._turn_for_text(item).thoughts += [thought.text("text") for thought in thoughts]
             case "function_call":
-                self._add_call(item, _called_name(item), function_arguments(item))
+                self._add_call(item, called_name(item), function_arguments(item))
             case "custom_tool_call":
-                self._add_call(item, _called_name(item), custom_arguments(item))
+                self._add_call(item, called_name(item), custom_arguments(item))
             case "tool_search_call":
                 self._add_call(item, "tool_search", function_arguments(item))
             case "function_call_output" | "custom_tool_call_output":
@@ -169,16 +169,16 @@ def _tools(holder: Node) -> Iterator[tuple[Tool, bool]]:
             case "custom":
                 yield custom_tool(node), is_deferred(node)
             case "tool_search" if parameters := node.get("parameters", dict):
-                yield Tool("tool_search", node.get("description", str), parameters), False
+                yield Tool("tool_search", node.get("description", str), parameters, "search"), False
             case "namespace":
                 for tool, deferred in _tools(node):
                     name = _flattened(node.require("name", str), tool.name)
-                    yield replace(tool, name=name), deferred or is_deferred(node)
+                    yield replace(tool, name=name, namespace=node.text("name")), deferred or is_deferred(node)
             case _ if not is_hosted(node):
                 yield function_tool(node), is_deferred(node)
 
 
-def _called_name(item: Node) -> str:
+def called_name(item: Node) -> str:
     return _flattened(item.text("namespace"), item.require("name", str))
 
 

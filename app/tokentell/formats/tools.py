@@ -29,7 +29,7 @@ def custom_tool(node: Node) -> Tool:
         if definition := grammar.text("definition"):
             text["description"] = definition
     parameters = {"type": "object", "properties": {"input": text}, "required": ["input"]}
-    return Tool(node.require("name", str), node.get("description", str), parameters)
+    return Tool(node.require("name", str), node.get("description", str), parameters, "custom")
 
 
 def custom_arguments(call: Node) -> Json:

@@ -21,27 +21,28 @@ class Catalogue:
         self, settings: Settings, discovery: Discovery | None = None, *, brief: bool = False
     ) -> None:
         offers, self.problems = discovery or discover()
-        self._models: list[ServedModel] = []
+        self.with_closed: list[ServedModel] = []
         self._by_name: dict[str, ServedModel] = {}
         shelf = Shelf(settings.models_dir, brief)
         for offer, model_settings in _configured(offers, settings):
             if model_settings.enabled:
                 model = _overridden(offer.model, model_settings)
-                self._models.append(ServedModel(model, offer.family, model_settings, shelf))
-                self._by_name[model.id.lower()] = self._models[-1]
-        for served in self._models:
+                self.with_closed.append(ServedModel(model, offer.family, model_settings, shelf))
+                self._by_name[model.id.lower()] = self.with_closed[-1]
+        for served in self.with_closed:
             for alias in served.settings.aliases:
                 if (owner := self._by_name.setdefault(alias.lower(), served)) is not served:
                     raise SettingsError(f'models."{served.id}".aliases: "{alias}" already names {owner.id}')
 
     def __iter__(self) -> Iterator[ServedModel]:
-        return iter(self._models)
+        """The models that can be counted."""
+        return (model for model in self.with_closed if not model.is_closed)
 
-    def find(self, name: str) -> ServedModel:
-        try:
-            return self._by_name[name.lower()]
-        except KeyError:
-            raise UnknownModel(name) from None
+    def find(self, name: str, *, closed_too: bool = False) -> ServedModel:
+        model = self._by_name.get(name.lower())
+        if model is None or (model.is_closed and not closed_too):
+            raise UnknownModel(name)
+        return model
 
     def preload(self) -> None:
         for problem in self.problems:
@@ -58,14 +59,17 @@ def _configured(offers: dict[str, Offer], settings: Settings) -> Iterator[tuple[
             raise SettingsError(f'models."{model_id}": given twice; ids match in any letter case')
     for key, offer in offers.items():
         model_id, table = tables.pop(key, ("", ModelSettings()))
-        if table.like:
-            raise SettingsError(f'models."{model_id}".like: only for a new model, and this id is taken')
+        if table.like or table.closed:
+            setting = "like" if table.like else "closed"
+            raise SettingsError(f'models."{model_id}".{setting}: only for a new model, and this id is taken')
         yield offer, table
     for model_id, table in tables.values():
         yield _new_offer(model_id, table, offers), table
 
 
 def _new_offer(model_id: str, table: ModelSettings, offers: dict[str, Offer]) -> Offer:
+    if table.closed:
+        return Offer(Model(model_id, f"local/{model_id}", vision=True), Family(), "")
     if table.like:
         if table.like.lower() not in offers:
             raise SettingsError(f'models."{model_id}".like: no such model.{_suggestion(table.like, offers)}')
@@ -74,7 +78,8 @@ def _new_offer(model_id: str, table: ModelSettings, offers: dict[str, Offer]) ->
     if not (table.repository or table.folder):
         raise SettingsError(
             f'models."{model_id}": no such model.{_suggestion(model_id, offers)} '
-            "A new one needs `repository`, `folder` or `like`."
+            "A new one needs `repository`, `folder` or `like`; "
+            "one with an engine and no tokenizer, `closed = true`."
         )
     return Offer(Model(model_id, f"local/{model_id}"), Family(), "")
 
@@ -85,7 +90,7 @@ def _overridden(model: Model, table: ModelSettings) -> Model:
     return replace(
         model,
         revision=table.revision or model.revision,
-        context_window=table.context_window or model.context_window,
+        vision=model.vision if table.vision is None else table.vision,
     )
 
 

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from tokentell.conversation import Conversation, Message
+from tokentell.conversation import Conversation, Json, Message
 from tokentell.errors import ModelUnavailable, SettingsError, Uncountable
+from tokentell.exchange import Thinking
 from tokentell.models.files import LocatedFiles, NotDownloaded, Shelf
 from tokentell.models.lazy import Lazy
 from tokentell.plugin import Family, Model, ModelFiles, Renderer, Tokenizer
@@ -24,6 +25,7 @@ _GREETING = Conversation((Message("user", ("Hello",)),))
 class ServedModel:
     def __init__(self, model: Model, family: Family, settings: ModelSettings, shelf: Shelf) -> None:
         self.id, self.model, self.settings = model.id, model, settings
+        self.is_closed, self.engine_model = settings.closed, settings.engine_model or model.id
         self._family, self._shelf = family, shelf
         folder = settings.folder or (shelf.models_dir and Path(shelf.models_dir, model.repository))
         self._folder = Path(folder) if folder else None
@@ -46,6 +48,17 @@ class ServedModel:
         if self._independent is None:
             self._independent = self.tokenizer.is_boundary(self.renderer.quirks.turn_start)
         return self._independent
+
+    def template_options(self, thinking: Thinking | None) -> Json:
+        """Every option with its value, so that no default of the engine's own can differ from the count's."""
+        known = self.model.options
+        defaults = {name: values[0] for name, values in (known or {}).items() if values}
+        switched = self._family.options(thinking) if thinking else {}
+        return (
+            defaults
+            | self.settings.options
+            | {n: v for n, v in switched.items() if known is None or n in known}
+        )
 
     def files(self, *, download: bool) -> LocatedFiles:
         use_hub = self.settings.folder is None

@@ -2,6 +2,7 @@
 
 from tokentell.conversation import Conversation, Image, Json, Message, Tool, ToolCall, with_sorted_keys
 from tokentell.errors import ModelUnavailable, Uncountable
+from tokentell.exchange import Thinking
 from tokentell.plugin.family import Family
 from tokentell.plugin.fast_tokenizer import FastTokenizer
 from tokentell.plugin.model import Model, ModelFiles
@@ -31,6 +32,7 @@ __all__ = [
     "Segment",
     "SentencePieceTokenizer",
     "TemplateRenderer",
+    "Thinking",
     "Tokenizer",
     "Tool",
     "ToolCall",

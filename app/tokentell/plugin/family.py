@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from tokentell.errors import ModelUnavailable
+from tokentell.exchange import Thinking
 from tokentell.plugin.config import CONFIG_FILES
 from tokentell.plugin.fast_tokenizer import FastTokenizer
 from tokentell.plugin.model import Model, ModelFiles
 from tokentell.plugin.quirks import Quirks
-from tokentell.plugin.renderer import Renderer
+from tokentell.plugin.renderer import Options, Renderer
 from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
 from tokentell.plugin.template import TemplateRenderer
 from tokentell.plugin.tokenizer import Tokenizer
@@ -38,3 +39,7 @@ class Family:
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return TemplateRenderer(files, self.quirks)
+
+    def options(self, thinking: Thinking) -> Options:
+        """The template options that a caller's thinking switch stands for."""
+        return {"enable_thinking": thinking.is_on}

@@ -20,7 +20,8 @@ class Model:
     # The files needed, each with its sha256 where that is known. Empty: what the repository has.
     files: Mapping[str, str | None] = field(default_factory=dict)
     context_window: int | None = None
-    # The template options that an operator may set, with their values. None: the template decides.
+    vision: bool = False
+    # The template options, each with its values, the default first. None: the template decides.
     options: Mapping[str, Sequence[object] | None] | None = None
 
 

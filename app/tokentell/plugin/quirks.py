@@ -8,7 +8,7 @@ from tokentell.errors import Uncountable
 
 @dataclass(frozen=True)
 class Quirks:
-    """Each flag is something that a format can write. Set to False what yours cannot."""
+    """Each flag is something that a format can write."""
 
     plain_text: bool = True  # content as a string; else even one text is a list of parts
     text_parts: bool = True  # content as a list of parts; else they are joined by a newline
@@ -17,9 +17,11 @@ class Quirks:
     adjacent_users: bool = True  # else they are one message, joined by a blank line
     parsed_arguments: bool = True  # a call's arguments as a dict; else they are JSON text
     text_beside_calls: bool = True  # else the text is a message of its own, before the calls
+    empty_text_beside_calls: bool = True  # else the content is null
     parallel_calls: bool = True  # else a turn with several calls is refused
     results: bool = True  # tool results; else they are refused
     stray_results: bool = True  # a result after a turn that made no call; else it is refused
+    named_results: bool = False  # a result is signed with its tool's name
 
     # The markup that opens every assistant turn, given only if the format lays out a turn with no
     # regard to earlier ones, and looks ahead only for a user message or an assistant's with no calls.

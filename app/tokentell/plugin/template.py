@@ -1,16 +1,16 @@
 """A prompt format given as a Jinja chat template."""
 
-import json
 from collections.abc import Sequence
 from functools import cached_property
 
-from tokentell.conversation import Conversation, Json, Message, ToolCall
+from tokentell.conversation import Conversation, Json, Message
 from tokentell.errors import ModelUnavailable, Uncountable
 from tokentell.plugin.config import CONFIG, CONFIG_FILES, TokenizerConfig
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.probe import probe_quirks
 from tokentell.plugin.quirks import Quirks
 from tokentell.plugin.renderer import Options, Renderer
+from tokentell.plugin.spelling import chat_message
 from tokentell.plugin.tokenizer import Segment
 
 TEMPLATE = "chat_template.jinja"
@@ -54,24 +54,7 @@ class TemplateRenderer(Renderer):
 
     def message(self, message: Message) -> Json:
         """One message, as the template is given it. Override it to change the spelling."""
-        texts = message.texts
-        in_parts = not self.quirks.plain_text or (len(texts) > 1 and self.quirks.text_parts)
-        content = [{"type": "text", "text": text} for text in texts] if in_parts else "\n".join(texts)
-        spelled: Json = {"role": message.role, "content": content}
-        if message.role == "tool":
-            spelled["tool_call_id"] = message.call_id
-        elif message.name:
-            spelled["name"] = message.name
-        if message.reasoning:
-            spelled["reasoning_content"] = message.reasoning
-        if message.calls:
-            spelled["tool_calls"] = [self._call(call) for call in message.calls]
-        return spelled
-
-    def _call(self, call: ToolCall) -> Json:
-        parsed = self.quirks.parsed_arguments
-        arguments = call.arguments if parsed else json.dumps(call.arguments, ensure_ascii=False)
-        return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+        return chat_message(message, self.quirks)
 
     def _try(self, conversation: Conversation, quirks: Quirks) -> str:
         self.quirks = quirks

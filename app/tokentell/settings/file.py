@@ -2,10 +2,11 @@
 
 import tomllib
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, validate
+from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
 from tokentell.errors import SettingsError
 from tokentell.settings.values import ModelSettings, checked_folder
@@ -13,6 +14,19 @@ from tokentell.settings.values import ModelSettings, checked_folder
 
 def _text(**options: Any) -> fields.String:
     return fields.String(validate=validate.Regexp(r"\S", error="Must not be empty."), **options)
+
+
+def _positive_integer() -> fields.Integer:
+    return fields.Integer(strict=True, validate=validate.Range(min=1))
+
+
+def _seconds() -> fields.Float:
+    return fields.Float(validate=validate.Range(min=0, max=86_400, min_inclusive=False))
+
+
+def _check_price(price: Decimal) -> None:
+    if not 0 <= price <= 1_000_000 or price * 1000 % 1:
+        raise ValidationError("Give dollars a million tokens, from 0 up, with at most three decimals.")
 
 
 class _Table(Schema):
@@ -30,14 +44,41 @@ class _ModelTable(_Table):
     )
     revision = _text()
     folder = _text()
-    context_window = fields.Integer(strict=True, validate=validate.Range(min=1))
+    context_window = _positive_integer()
     options = fields.Dict()
+    vision = fields.Boolean()
+    closed = fields.Boolean()
+    engine_url = fields.String(
+        validate=validate.Regexp(
+            r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[!-~]*)?/v1/?\Z",
+            error="Not an http(s) URL that ends in /v1, as in http://127.0.0.1:8001/v1.",
+        )
+    )
+    engine_model = _text()
+    engine_key = fields.String(validate=validate.Regexp(r"[!-~]+\Z", error="Not ASCII without spaces."))
+    engine_timeout = _seconds()
+    input_price = fields.Decimal(validate=_check_price)
+    output_price = fields.Decimal(validate=_check_price)
+    max_output_tokens = _positive_integer()
+    cache_block_tokens = _positive_integer()
+
+    @validates_schema
+    def _check_engine(self, values: dict[str, Any], **_: Any) -> None:
+        if values.keys() & {"engine_url", "input_price", "output_price"}:
+            for name in sorted({"input_price", "output_price"} - values.keys()):
+                raise ValidationError("A model with an engine needs both prices; write 0 for free.", name)
+        if values.keys() & {"engine_model", "engine_key", "closed"} and "engine_url" not in values:
+            raise ValidationError("Missing, though the model has other settings for an engine.", "engine_url")
 
 
 class _File(_Table):
     data_dir = _text()
     models_dir = _text()
     models = fields.Dict()
+    cache_seconds = _positive_integer()
+    cache_blocks = _positive_integer()
+    heartbeat_seconds = _seconds()
+    private_image_links = fields.Boolean()
 
 
 def read_file(path: Path) -> dict[str, Any]:

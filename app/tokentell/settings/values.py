@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,16 @@ class ModelSettings:
     folder: Path | None = None
     context_window: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    vision: bool | None = None
+    closed: bool = False
+    engine_url: str | None = None
+    engine_model: str | None = None
+    engine_key: str | None = field(default=None, repr=False)
+    engine_timeout: float = 600
+    input_price: Decimal | None = None  # dollars a million tokens
+    output_price: Decimal | None = None
+    max_output_tokens: int = 32_768
+    cache_block_tokens: int = 1_568
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,10 @@ class Settings:
     models_dir: Path | None = None
     api_keys: tuple[str, ...] = field(default=(), repr=False)
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
+    cache_seconds: int = 3_600
+    cache_blocks: int = 1_000_000
+    heartbeat_seconds: float = 10
+    private_image_links: bool = False
 
 
 def checked_folder(setting: str, value: str, base: Path = Path(), *, may_be_new: bool = False) -> Path:

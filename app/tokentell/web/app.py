@@ -8,15 +8,26 @@ from tokentell.accounts.database import Database
 from tokentell.accounts.keys import KeyChecker, KeyStore
 from tokentell.counting.memory import BodyCounter
 from tokentell.errors import TokentellError
+from tokentell.gateway.gateway import Gateway
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
-from tokentell.web import batch, count_tokens, health, input_tokens, models, tokenize
+from tokentell.web import (
+    batch,
+    chat_completions,
+    count_tokens,
+    health,
+    input_tokens,
+    messages,
+    models,
+    responses,
+    tokenize,
+)
 from tokentell.web.auth import require_keys
 from tokentell.web.errors import answer_errors_in_json
 from tokentell.web.lean import LeanFlask
 
 
-def create_app(catalogue: Catalogue, keys: KeyChecker) -> Flask:
+def create_app(catalogue: Catalogue, keys: KeyChecker, gateway: Gateway) -> Flask:
     app = LeanFlask(__name__, static_folder=None)
     app.url_map.merge_slashes = False  # it would answer with a redirect
     answer_errors_in_json(app)
@@ -26,7 +37,9 @@ def create_app(catalogue: Catalogue, keys: KeyChecker) -> Flask:
     for endpoint in tokenize, count_tokens, input_tokens:
         app.register_blueprint(endpoint.blueprint(counter))
     app.register_blueprint(batch.blueprint(catalogue))
-    app.register_blueprint(models.blueprint(catalogue))
+    for served in chat_completions, messages, responses:
+        app.register_blueprint(served.blueprint(counter, gateway))
+    app.register_blueprint(models.blueprint(catalogue, gateway))
     return app
 
 
@@ -36,8 +49,14 @@ def app_from_environment() -> Flask:
     try:
         settings = load_settings()
         catalogue, store = Catalogue(settings), KeyStore(Database(settings.data_dir))
-        store.records()  # migrates before the fork, and stops the start if the database is unusable
+        # Migrate before the fork, and stop the start if a database that is needed cannot be used.
+        if store.database.exists() or any(model.engine_url for model in settings.models.values()):
+            with store.database.transaction():
+                pass
+        store.database.close()
         catalogue.preload()
     except TokentellError as error:
         raise SystemExit(f"Error: {error}") from None
-    return create_app(catalogue, KeyChecker(store, settings.api_keys))
+    return create_app(
+        catalogue, KeyChecker(store, settings.api_keys), Gateway.configured(settings, store.database)
+    )

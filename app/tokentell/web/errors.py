@@ -1,6 +1,7 @@
 """Errors as JSON, in the shape that each endpoint's clients expect."""
 
 import logging
+from collections.abc import Container
 from typing import NamedTuple
 
 from flask import Flask, Response, request
@@ -8,10 +9,16 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from tokentell.conversation import Json, mend_unicode
 from tokentell.errors import (
+    CallerGone,
     DatabaseUnavailable,
+    EngineError,
+    EngineRefusal,
+    EngineTimeout,
+    EngineUnavailable,
     InvalidField,
     InvalidRequest,
     ModelUnavailable,
+    PromptTooLong,
     TooLarge,
     UnknownModel,
 )
@@ -20,7 +27,14 @@ from tokentell.web.body import json_reply
 
 log = logging.getLogger(__name__)
 
-_TYPES = {401: "authentication_error", 404: "not_found_error", 500: "api_error", 503: "api_error"}
+_TYPES = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
+
+
+class NoSuchModel(NotFound):
+    """As both APIs answer a generation request."""
+
+
+_CODES: dict[type, str] = {PromptTooLong: "context_length_exceeded", NoSuchModel: "model_not_found"}
 
 
 class _Failure(NamedTuple):
@@ -37,21 +51,27 @@ def openai_error(error: Exception) -> Response:
 
 
 def anthropic_error(error: Exception) -> Response:
+    return _response(error, anthropic_statuses=range(400, 600))
+
+
+def count_tokens_error(error: Exception) -> Response:
     return _response(error, anthropic_statuses=(400, 500, 503))
 
 
 def error_detail(error: Exception) -> tuple[int, Json]:
     status, message = _failure(error)
-    return status, {"type": _TYPES.get(status, "invalid_request_error"), "message": mend_unicode(message)}
+    kind = _TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+    code = {"code": _CODES[type(error)]} if type(error) in _CODES else {}
+    return status, {"type": kind, "message": mend_unicode(message), **code}
 
 
-def _response(error: Exception, anthropic_statuses: tuple[int, ...]) -> Response:
+def _response(error: Exception, anthropic_statuses: Container[int]) -> Response:
     status, detail = error_detail(error)
     body = {"type": "error", "error": detail} if status in anthropic_statuses else {"error": detail}
     response = json_reply(body, status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
-    elif status == 503:
+    elif status in (429, 503):
         response.headers["Retry-After"] = str(RETRY_SECONDS)
     elif isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))
@@ -71,12 +91,18 @@ def _failure(error: Exception) -> _Failure:
             return _Failure(400, str(error))
         case ModelUnavailable():  # the loader has logged the cause, which is the operator's business
             return _Failure(503, "token counting is temporarily unavailable for this model")
+        case EngineRefusal():
+            return _Failure(error.status, str(error))
+        case EngineError():
+            return _Failure({EngineUnavailable: 503, EngineTimeout: 504}.get(type(error), 502), str(error))
+        case CallerGone():
+            return _Failure(499, "the caller hung up")
         case DatabaseUnavailable():
             log.error("%s", error)
-            return _Failure(503, "API keys cannot be checked just now")
+            return _Failure(503, "the service's database is unavailable just now")
         case NotFound() | MethodNotAllowed() if request.routing_exception:
             return _Failure(error.code or 404, f"no endpoint answers {request.method} {request.path}")
         case HTTPException():
             return _Failure(error.code or 500, error.description or error.name)
-    log.error("%s %r failed", request.method, request.path, exc_info=error)
+    log.error("a request failed", exc_info=error)
     return _Failure(500, "internal error; the service's log has the cause")

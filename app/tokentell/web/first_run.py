@@ -20,6 +20,8 @@ def welcome(address: str | tuple[str, int], *, tls: bool) -> None:
         key = store.create("first")
     except TokentellError as error:
         raise SystemExit(f"Error: {error}") from None
+    finally:
+        store.database.close()
     body = json.dumps({"model": _quickest_model(Catalogue(settings)), "text": "Hello, world"})
     print(
         f"\nYour API key, shown only this once:\n\n    {key}\n\nTry it:\n\n"

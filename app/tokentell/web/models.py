@@ -1,35 +1,45 @@
 """GET /v1/models, in one body that both the OpenAI and the Anthropic SDK accept."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 from flask import Blueprint
 from werkzeug.exceptions import NotFound
 
+from tokentell.accounts.prices import Prices
 from tokentell.conversation import Json
 from tokentell.errors import UnknownModel
+from tokentell.gateway.gateway import Gateway
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
-from tokentell.web import batch, count_tokens, input_tokens, tokenize
+from tokentell.web import batch, chat_completions, count_tokens, input_tokens, messages, responses, tokenize
+
+_COUNTING = (tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH)
+_GENERATION = (chat_completions.PATH, messages.PATH, responses.PATH)
 
 
-def blueprint(catalogue: Catalogue) -> Blueprint:
+def blueprint(catalogue: Catalogue, gateway: Gateway) -> Blueprint:
     routes = Blueprint("models", __name__)
 
     @routes.get("/v1/models")
     def list_models() -> Json:
-        items = [_item(model) for model in catalogue]
+        with ThreadPoolExecutor(16) as pool:  # each may ask an engine for its window
+            items = list(pool.map(partial(_item, gateway), catalogue.with_closed))
         first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
         return {"object": "list", "data": items, "has_more": False, "first_id": first, "last_id": last}
 
     @routes.get("/v1/models/<path:name>")
     def get_model(name: str) -> Json:
         try:
-            return _item(catalogue.find(name))
+            return _item(gateway, catalogue.find(name, closed_too=True))
         except UnknownModel as error:
             raise NotFound(str(error)) from None
 
     return routes
 
 
-def _item(model: ServedModel) -> Json:
+def _item(gateway: Gateway, model: ServedModel) -> Json:
+    generates = bool(model.settings.engine_url)
     return {
         "id": model.id,
         "object": "model",
@@ -40,6 +50,17 @@ def _item(model: ServedModel) -> Json:
         "created_at": "1970-01-01T00:00:00Z",
         "lifecycle": "active",
         "aliases": model.settings.aliases,
-        "context_window": model.model.context_window,
-        "endpoints": [tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH],
+        "context_window": gateway.engines.context_window(model),
+        "endpoints": [*(() if model.is_closed else _COUNTING), *(_GENERATION if generates else ())],
+        "capabilities": {"prompt_caching": not model.is_closed, "vision": model.model.vision},
+        "pricing": _pricing(model),
     }
+
+
+def _pricing(model: ServedModel) -> Json:
+    names = ("input_per_million_usd", "cached_input_per_million_usd", "output_per_million_usd")
+    if model.settings.input_price is None or model.settings.output_price is None:
+        return dict.fromkeys(names)
+    prices = Prices.per_million(model.settings.input_price, model.settings.output_price)
+    values = prices.input, prices.input if model.is_closed else prices.cached, prices.output
+    return {name: value / 1000 for name, value in zip(names, values, strict=True)}

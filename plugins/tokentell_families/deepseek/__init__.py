@@ -1,6 +1,6 @@
 """DeepSeek V4. The maker ships code in place of a chat template."""
 
-from tokentell.plugin import Family, Model, ModelFiles, Renderer
+from tokentell.plugin import Family, Model, ModelFiles, Options, Renderer, Thinking
 from tokentell_families.deepseek.prompt import EFFORTS, DeepSeekRenderer
 
 
@@ -31,3 +31,7 @@ class DeepSeek(Family):
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return DeepSeekRenderer()
+
+    def options(self, thinking: Thinking) -> Options:
+        effort = thinking.effort_as("reasoning_effort", low="low", medium="high", high="high", max="max")
+        return {"thinking": thinking.is_on, **effort}

@@ -1,6 +1,6 @@
 """Kimi K2.6 and K3: one vocabulary, and two prompt formats. Only K2.6 has a chat template."""
 
-from tokentell.plugin import Family, Model, ModelFiles, Quirks, Renderer, Tokenizer
+from tokentell.plugin import Family, Model, ModelFiles, Options, Quirks, Renderer, Thinking, Tokenizer
 from tokentell_families.kimi.k2 import K2Renderer
 from tokentell_families.kimi.k3 import K3Renderer
 from tokentell_families.kimi.tokenizer import K2Tokenizer, K3Tokenizer
@@ -17,6 +17,7 @@ class Kimi(Family):
             "f831ab66814297da540d832a5235f8e904f29d06",
             files=_RANKS,
             context_window=1_048_576,
+            vision=True,
             options={"thinking": (True, False), "thinking_effort": ("max", "high", "low")},
         ),
         Model(
@@ -29,6 +30,7 @@ class Kimi(Family):
                 "chat_template.jinja": "8bf859698fd4781c0e1e1c63ce74422aab27e53ccc5f47116317c64cda06132f",
             },
             context_window=262_144,
+            vision=True,
             options={"thinking": (True, False), "preserve_thinking": (False, True)},
         ),
     )
@@ -38,6 +40,10 @@ class Kimi(Family):
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return K2Renderer(files, self.quirks) if _is_k2(files) else K3Renderer()
+
+    def options(self, thinking: Thinking) -> Options:
+        effort = thinking.effort_as("thinking_effort", low="low", medium="high", high="high", max="max")
+        return {"thinking": thinking.is_on, **effort}
 
 
 def _is_k2(files: ModelFiles) -> bool:

@@ -34,7 +34,7 @@ _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort
 
 
 class K3Renderer(Renderer):
-    quirks = Quirks(turn_start='<|open|>message role="assistant"')
+    quirks = Quirks(named_results=True, turn_start='<|open|>message role="assistant"')
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         thinking = options.get("thinking", True)

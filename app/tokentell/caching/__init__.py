@@ -1,0 +1,1 @@
+"""Which start of a prompt a key has recently sent, told from hashes alone."""

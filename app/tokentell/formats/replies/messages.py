@@ -1,0 +1,82 @@
+"""Anthropic Messages."""
+
+from tokentell.conversation import Json
+from tokentell.exchange import Block, Ended, Usage
+from tokentell.formats.draft import arguments_by_value
+from tokentell.formats.replies.reply import Reply, event
+
+_DELTAS = {
+    "text": ("text_delta", "text"),
+    "reasoning": ("thinking_delta", "thinking"),
+    "call": ("input_json_delta", "partial_json"),
+}
+_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
+
+
+class MessagesReply(Reply):
+    id_prefix = "msg_"
+    heartbeat = event({"type": "ping"})
+
+    def started(self) -> bytes:
+        """The cached share is not known yet. The last usage replaces this one."""
+        message = self._message([], Usage(self.input_tokens, 0, 0, 0)) | {
+            "stop_reason": None,
+            "stop_sequence": None,
+        }
+        return event({"type": "message_start", "message": message})
+
+    def opened(self, block: Block) -> bytes:
+        return self._about_block("content_block_start", content_block=_content(block, ""))
+
+    def delta(self, block: Block, text: str) -> bytes:
+        kind, name = _DELTAS[block.kind]
+        return self._about_block("content_block_delta", delta={"type": kind, name: text})
+
+    def closed(self, block: Block) -> bytes:
+        return self._about_block("content_block_stop")
+
+    def ended(self, ending: Ended) -> bytes:
+        last = {"type": "message_delta", "delta": _stop(ending), "usage": _usage(ending.usage)}
+        return event(last) + event({"type": "message_stop"})
+
+    def failed(self, error: Json) -> bytes:
+        return event({"type": "error", "error": error})
+
+    def whole(self, ending: Ended) -> Json:
+        return self._message([_content(block, block.text) for block in self.blocks], ending.usage) | _stop(
+            ending
+        )
+
+    def _about_block(self, kind: str, **fields: Json) -> bytes:
+        return event({"type": kind, "index": len(self.blocks) - 1, **fields})
+
+    def _message(self, content: list[Json], usage: Usage) -> Json:
+        head = {"id": self.id, "type": "message", "role": "assistant", "model": self.model_id}
+        return {**head, "content": content, "usage": _usage(usage)}
+
+
+def _content(block: Block, text: str) -> Json:
+    if block.kind == "call":
+        return {
+            "type": "tool_use",
+            "id": block.call_id,
+            "name": block.name,
+            "input": arguments_by_value(text),
+        }
+    if block.kind == "reasoning":
+        return {"type": "thinking", "thinking": text, "signature": ""}
+    return {"type": "text", "text": text}
+
+
+def _stop(ending: Ended) -> Json:
+    reason = "stop_sequence" if ending.stop_sequence else _REASONS[ending.reason]
+    return {"stop_reason": reason, "stop_sequence": ending.stop_sequence}
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input - usage.cached,
+        "cache_read_input_tokens": usage.cached,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": usage.output,
+    }

@@ -1,0 +1,79 @@
+"""What the three writers share."""
+
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from tokentell.conversation import Json, Tool
+from tokentell.exchange import Block, Closed, Delta, Ended, Event, Opened
+from tokentell.formats.draft import arguments_by_value
+
+
+class Reply(ABC):
+    """Writes one reply, as server-sent events or whole."""
+
+    id_prefix: str
+    heartbeat = b": keep-alive\n\n"
+
+    def __init__(self, request: Json, model_id: str, tools: Sequence[Tool], input_tokens: int) -> None:
+        self.id = self.id_prefix + secrets.token_hex(12)
+        self.created = int(time.time())
+        self.request, self.model_id, self.input_tokens = request, model_id, input_tokens
+        self.blocks: list[Block] = []
+        self._tools = {tool.name: tool for tool in tools}
+
+    def write(self, events: Iterable[Event]) -> bytes:
+        written = []
+        for event in events:
+            if isinstance(event, Delta):
+                written.append(self.delta(event.block, event.text))
+            elif isinstance(event, Opened):
+                self.blocks.append(event.block)
+                written.append(self.opened(event.block))
+            else:
+                written.append(self.closed(event.block) if isinstance(event, Closed) else self.ended(event))
+        return b"".join(written)
+
+    def fold(self, events: Iterable[Event]) -> Json:
+        *others, ending = events
+        assert isinstance(ending, Ended)
+        self.blocks = [event.block for event in others if isinstance(event, Opened)]
+        return self.whole(ending)
+
+    def tool(self, call: Block) -> Tool:
+        return self._tools.get(call.name) or Tool(call.name)
+
+    @abstractmethod
+    def started(self) -> bytes: ...
+
+    @abstractmethod
+    def opened(self, block: Block) -> bytes: ...
+
+    @abstractmethod
+    def delta(self, block: Block, text: str) -> bytes: ...
+
+    @abstractmethod
+    def closed(self, block: Block) -> bytes: ...
+
+    @abstractmethod
+    def ended(self, ending: Ended) -> bytes: ...
+
+    @abstractmethod
+    def failed(self, error: Json) -> bytes: ...
+
+    @abstractmethod
+    def whole(self, ending: Ended) -> Json: ...
+
+
+def event(data: Json) -> bytes:
+    name = b"event: %s\n" % data["type"].encode() if "type" in data else b""
+    return b"%sdata: %s\n\n" % (name, msgspec.json.encode(data))
+
+
+def custom_input(call: Block) -> str:
+    """A custom tool's free text, which the engine wrote as a function's one string."""
+    value = arguments_by_value(call.text).get("input")
+    return value if isinstance(value, str) else call.text

@@ -1,0 +1,143 @@
+"""OpenAI Responses."""
+
+from itertools import count
+from typing import Any
+
+from tokentell.conversation import Json
+from tokentell.exchange import Block, Ended, Usage
+from tokentell.formats.draft import arguments_by_value
+from tokentell.formats.replies.reply import Reply, custom_input, event
+
+_PARTS = {"text": "output_text", "reasoning": "reasoning_text"}
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_ECHOED: Json = {
+    "instructions": None,
+    "max_output_tokens": None,
+    "metadata": None,
+    "parallel_tool_calls": True,
+    "temperature": None,
+    "tool_choice": "auto",
+    "tools": [],
+    "top_p": None,
+}
+
+
+class ResponsesReply(Reply):
+    id_prefix = "resp_"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._numbers = count()
+
+    @property
+    def heartbeat(self) -> bytes:  # type: ignore[override]
+        """An event, since Codex takes a stream of comments for an idle one."""
+        return self._event("in_progress", response=self._response("in_progress", echo=False))
+
+    def started(self) -> bytes:
+        return self._event("created", response=self._response("in_progress")) + self.heartbeat
+
+    def opened(self, block: Block) -> bytes:
+        index = len(self.blocks) - 1
+        added = self._event("output_item.added", output_index=index, item=self._item(index, finished=False))
+        if block.kind == "call":
+            return added
+        return added + self._about_item("content_part.added", content_index=0, part=_part(block, ""))
+
+    def delta(self, block: Block, text: str) -> bytes:
+        if block.kind != "call":
+            return self._about_item(f"{_PARTS[block.kind]}.delta", content_index=0, delta=text, logprobs=[])
+        is_function = self.tool(block).kind == "function"
+        return self._about_item("function_call_arguments.delta", delta=text) if is_function else b""
+
+    def closed(self, block: Block) -> bytes:
+        index, done = len(self.blocks) - 1, b""
+        item = self._item(index)
+        if block.kind != "call":
+            done = self._about_item(
+                f"{_PARTS[block.kind]}.done", content_index=0, text=block.text, logprobs=[]
+            )
+            done += self._about_item("content_part.done", content_index=0, part=item["content"][0])
+        elif item["type"] == "function_call":
+            done = self._about_item("function_call_arguments.done", name=item["name"], arguments=block.text)
+        elif item["type"] == "custom_tool_call":
+            done = self._about_item("custom_tool_call_input.delta", delta=item["input"])
+            done += self._about_item("custom_tool_call_input.done", input=item["input"])
+        return done + self._event("output_item.done", output_index=index, item=item)
+
+    def ended(self, ending: Ended) -> bytes:
+        response = self.whole(ending)
+        return self._event(response["status"], response=response)
+
+    def failed(self, error: Json) -> bytes:
+        """The SDKs raise on the first event, and Codex reads the second."""
+        cause = {"code": error.get("code", "server_error"), "message": error["message"]}
+        first = event({"type": "error", "sequence_number": next(self._numbers), **cause, "error": error})
+        return first + self._event("failed", response=self._response("failed") | {"error": cause})
+
+    def whole(self, ending: Ended) -> Json:
+        reason = _INCOMPLETE.get(ending.reason)
+        return self._response("incomplete" if reason else "completed") | {
+            "output": [self._item(index) for index in range(len(self.blocks))],
+            "incomplete_details": reason and {"reason": reason},
+            "usage": _usage(ending.usage),
+        }
+
+    def _response(self, status: str, *, echo: bool = True) -> Json:
+        given = self.request if echo else {}
+        echoed = {
+            name: default if given.get(name) is None else given[name] for name, default in _ECHOED.items()
+        }
+        head = {"id": self.id, "object": "response", "created_at": self.created, "model": self.model_id}
+        return {**head, "status": status, "output": [], "error": None, "store": False, **echoed}
+
+    def _item(self, index: int, *, finished: bool = True) -> Json:
+        block = self.blocks[index]
+        item = {"id": self._item_id(index), "status": "completed" if finished else "in_progress"}
+        if block.kind == "call":
+            return item | self._call(block if finished else Block("call", block.call_id, block.name))
+        kind: Json = {"type": "reasoning", "summary": []}
+        if block.kind == "text":
+            kind = {"type": "message", "role": "assistant"}
+        return item | kind | {"content": [_part(block, block.text)] if finished else []}
+
+    def _call(self, block: Block) -> Json:
+        tool = self.tool(block)
+        call: Json = {"call_id": block.call_id}
+        if tool.kind == "search":
+            return call | {
+                "type": "tool_search_call",
+                "execution": "client",
+                "arguments": arguments_by_value(block.text),
+            }
+        call["name"] = tool.name
+        if tool.namespace:
+            call |= {"namespace": tool.namespace, "name": tool.name.removeprefix(f"{tool.namespace}__")}
+        if tool.kind == "custom":
+            return call | {"type": "custom_tool_call", "input": custom_input(block)}
+        return call | {"type": "function_call", "arguments": block.text}
+
+    def _item_id(self, index: int) -> str:
+        prefix = {"text": "msg", "reasoning": "rs", "call": "fc"}[self.blocks[index].kind]
+        return f"{prefix}_{self.id.removeprefix(self.id_prefix)}{index}"
+
+    def _about_item(self, kind: str, **fields: object) -> bytes:
+        index = len(self.blocks) - 1
+        return self._event(kind, item_id=self._item_id(index), output_index=index, **fields)
+
+    def _event(self, kind: str, **fields: object) -> bytes:
+        return event({"type": f"response.{kind}", "sequence_number": next(self._numbers), **fields})
+
+
+def _part(block: Block, text: str) -> Json:
+    return {"type": _PARTS[block.kind], "text": text} | ({"annotations": []} if block.kind == "text" else {})
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input,
+        "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},
+        "output_tokens": usage.output,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+        "total_tokens": usage.input + usage.output,
+    }

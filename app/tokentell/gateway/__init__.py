@@ -1,0 +1,1 @@
+"""Generation: the request to the engine, its reply, and the bill."""

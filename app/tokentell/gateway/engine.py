@@ -1,0 +1,132 @@
+"""The client of the operator's engines."""
+
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+import httpx2
+import msgspec
+from cachetools.func import ttl_cache
+
+from tokentell.conversation import Json
+from tokentell.errors import EngineUnavailable, TokentellError
+from tokentell.gateway import faults
+from tokentell.gateway.chunks import Chunk
+from tokentell.gateway.interrupter import Interrupter
+from tokentell.models.served import ServedModel
+
+_CONNECT_SECONDS = 5
+_LONGEST_ERROR = 1 << 16
+
+_decode_chunk = msgspec.json.Decoder(Chunk).decode
+
+Arrival = Chunk | TokentellError | None  # None ends a stream
+
+
+class Engines:
+    def __init__(self) -> None:
+        # A connection for each call: closing it is the only way to stop an engine's work.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
+        self._client = httpx2.Client(limits=limits, trust_env=False)
+        self._reported_window = ttl_cache(ttl=60)(self._ask_for_window)
+
+    def context_window(self, model: ServedModel) -> int | None:
+        """The operator's setting, else the engine's, else the maker's."""
+        settings = model.settings
+        reported = (
+            self._reported_window(model) if settings.engine_url and not settings.context_window else None
+        )
+        return settings.context_window or reported or model.model.context_window
+
+    def stream(self, model: ServedModel, body: Json, input_tokens: int) -> "EngineStream":
+        timeout = httpx2.Timeout(model.settings.engine_timeout, connect=_CONNECT_SECONDS)
+        request = self._request(model, "POST", "chat/completions", timeout, msgspec.json.encode(body))
+        return EngineStream(self._client, request, model.id, input_tokens)
+
+    def _ask_for_window(self, model: ServedModel) -> int | None:
+        with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
+            listed = self._client.send(self._request(model, "GET", "models", httpx2.Timeout(2))).json()[
+                "data"
+            ]
+            own = [item for item in listed if item["id"] == model.engine_model or len(listed) == 1]
+            return max(int(own[0]["max_model_len"]), 0)
+        return None
+
+    def _request(
+        self,
+        model: ServedModel,
+        method: str,
+        path: str,
+        timeout: httpx2.Timeout,
+        content: bytes | None = None,
+    ) -> httpx2.Request:
+        headers = {"Content-Type": "application/json"}
+        if model.settings.engine_key:
+            headers["Authorization"] = f"Bearer {model.settings.engine_key}"
+        url = f"{engine_url(model)}/{path}"
+        return httpx2.Request(
+            method, url, headers=headers, content=content, extensions={"timeout": timeout.as_dict()}
+        )
+
+
+def engine_url(model: ServedModel) -> str:
+    if not model.settings.engine_url:
+        raise EngineUnavailable(
+            f"{model.id} has no engine. Its operator can set engine_url, input_price and output_price "
+            f'under [models."{model.id}"] in the file that TOKENTELL_CONFIG names'
+        )
+    return model.settings.engine_url.rstrip("/")
+
+
+class EngineStream:
+    """One call. A thread of its own reads it, so that the caller's can notice silence and hang-ups."""
+
+    def __init__(
+        self, client: httpx2.Client, request: httpx2.Request, model_id: str, input_tokens: int
+    ) -> None:
+        self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
+        self._interrupter = request.extensions["trace"] = Interrupter()
+        self._model_id, self._input_tokens = model_id, input_tokens
+        threading.Thread(target=self._read, args=(client, request), daemon=True).start()
+
+    def take(self, seconds: float) -> list[Arrival]:
+        """All that has arrived, waiting that long for the first."""
+        try:
+            return [
+                self._arrivals.get(timeout=seconds),
+                *(self._arrivals.get() for _ in range(self._arrivals.qsize())),
+            ]
+        except queue.Empty:
+            return []
+
+    def close(self) -> None:
+        self._interrupter.interrupt()
+
+    def _read(self, client: httpx2.Client, request: httpx2.Request) -> None:
+        try:
+            response = client.send(request, stream=True)
+            try:
+                for chunk in self._chunks(response):
+                    self._arrivals.put(chunk)
+            finally:
+                response.close()
+            self._arrivals.put(None)
+        except TokentellError as error:
+            self._arrivals.put(error)
+        except Exception as error:
+            if not self._interrupter.interrupted:
+                self._arrivals.put(faults.from_exception(self._model_id, error))
+
+    def _chunks(self, response: httpx2.Response) -> Iterator[Chunk]:
+        if response.status_code != 200:
+            body = next(response.iter_bytes(_LONGEST_ERROR), b"")
+            raise faults.from_answer(self._model_id, response.status_code, body, self._input_tokens)
+        for event in httpx2.EventSource(response):
+            if event.data == "[DONE]":
+                return
+            if event.data:
+                chunk = _decode_chunk(event.data)
+                if chunk.error:
+                    raise faults.from_answer(self._model_id, None, {"error": chunk.error}, self._input_tokens)
+                yield chunk

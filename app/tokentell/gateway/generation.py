@@ -1,0 +1,155 @@
+"""One generation, from the call to the engine to its row in the usage log."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from tokentell.accounts.prices import Prices
+from tokentell.accounts.usage import Outcome
+from tokentell.caching.blocks import block_hashes
+from tokentell.counting.tokens import count_conversation, count_text
+from tokentell.errors import CallerGone, EngineError, TokentellError
+from tokentell.exchange import Ended, Event, Usage
+from tokentell.gateway.chunks import Chunk
+from tokentell.gateway.gateway import Gateway, Order
+from tokentell.gateway.transcript import Transcript
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.25  # between looks at whether the caller is still there
+
+
+class Generation:
+    """Iterate `batches`, and `close` it whatever happens."""
+
+    def __init__(self, gateway: Gateway, order: Order, has_hung_up: Callable[[], bool]) -> None:
+        self._gateway, self._order, self._has_hung_up = gateway, order, has_hung_up
+        self._model, self._input = order.model, order.count.tokens
+        self._transcript = Transcript()
+        self._accepted = self._settled = False
+        self._seen: int | None = None
+        self._stream = gateway.engines.stream(order.model, order.body, self._input)
+        try:  # while the request is on its way
+            self._row = gateway.usage_log.open_row(
+                order.caller.key_id, order.model.id, order.caller.endpoint, self._input
+            )
+        except TokentellError:
+            self._stream.close()
+            raise
+
+    def batches(self) -> Iterator[list[Event]]:
+        """The events, as they arrive. The first batch may be empty, and a later empty one is a silence."""
+        try:
+            yield from self._relay()
+            events = list(self._transcript.finish())
+            usage = self._settle("completed")
+        except (CallerGone, GeneratorExit):
+            self.close()
+            raise
+        except Exception:
+            self._settle("failed")
+            raise
+        stop = self._transcript.matched_stop
+        matched = self._transcript.stop_reason == "stop" and stop in self._order.wishes.sampling.get(
+            "stop", ()
+        )
+        yield [*events, Ended(self._transcript.stop_reason, str(stop) if matched else None, usage)]
+
+    def close(self) -> None:
+        if not self._settled:
+            self._settle("hung_up")
+
+    def _relay(self) -> Iterator[list[Event]]:
+        heartbeat = self._gateway.heartbeat_seconds
+        written = looked = time.monotonic()
+        while True:
+            events: list[Event] = []
+            was_accepted = self._accepted
+            try:
+                is_over = self._receive(events, min(_LOOK_SECONDS, heartbeat))
+            except TokentellError:
+                if self._accepted:
+                    yield events  # what came before the fault
+                raise
+            now = time.monotonic()
+            if events or self._accepted != was_accepted or now - written >= heartbeat:
+                yield events
+                written = now
+            if is_over:
+                return
+            if self._accepted:
+                self._look_up_seen()  # after the first bytes, and in time for this key's next request
+            if now - looked >= _LOOK_SECONDS:
+                looked = now
+                if self._has_hung_up():
+                    raise CallerGone
+
+    def _receive(self, events: list[Event], seconds: float) -> bool:
+        """Adds the events of what has arrived, and tells whether the reply is over."""
+        for arrival in self._stream.take(seconds):
+            if isinstance(arrival, Chunk):
+                self._accepted = True
+                events.extend(self._transcript.add(arrival))
+            elif self._transcript.finish_reason:  # after that, a fault can cost only the engine's usage
+                return True
+            else:
+                raise arrival or EngineError("the engine broke off its reply")
+        return False
+
+    def _look_up_seen(self) -> int:
+        """The tokens of the leading blocks that this key had sent before. An accepted prompt joins them."""
+        if self._seen is None:
+            caller, model, _, conversation, count, body = self._order
+            seed = caller.key_id, model.id, body.get("chat_template_kwargs"), body.get("tool_choice")
+            hashes = []
+            if count.tokens >= model.settings.cache_block_tokens:
+                whole = count.whole or count_conversation(model, conversation)
+                hashes = block_hashes(model, whole, msgspec.json.encode(seed, order="sorted"))
+            if count.remember:
+                count.remember()
+            self._seen = (
+                self._gateway.index.known_blocks(hashes) * model.settings.cache_block_tokens if hashes else 0
+            )
+            if hashes and self._accepted:
+                self._gateway.index.record(hashes)
+        return self._seen
+
+    def _settle(self, outcome: Outcome) -> Usage:
+        self._settled = True
+        self._stream.close()
+        settings, engine = self._model.settings, self._transcript.usage
+        usage = self._usage(outcome)
+        prices = Prices.per_million(settings.input_price or 0, settings.output_price or 0)
+        self._gateway.usage_log.settle(
+            self._row, outcome, usage, prices, (engine.prompt_tokens, engine.cached)
+        )
+        if outcome == "completed" and not self._model.is_closed:
+            self._watch()
+        return usage
+
+    def _usage(self, outcome: Outcome) -> Usage:
+        engine = self._transcript.usage
+        if self._model.is_closed:
+            return Usage(engine.prompt_tokens or 0, 0, engine.completion_tokens or 0, engine.reasoning or 0)
+        reported = engine.completion_tokens if outcome == "completed" else None
+        output = self._count_output("text", "reasoning", "call") if reported is None else max(reported, 0)
+        reasoning = min(max(engine.reasoning or 0, 0) or self._count_output("reasoning"), output)
+        if outcome == "completed":
+            reused = self._input * (engine.cached or 0) // max(engine.prompt_tokens or self._input, 1)
+            return Usage(self._input, max(min(self._look_up_seen(), reused), 0), output, reasoning)
+        return Usage(self._input, self._look_up_seen() if outcome == "hung_up" else 0, output, reasoning)
+
+    def _count_output(self, *kinds: str) -> int:
+        return sum(
+            count_text(self._model, b.name + b.text) for b in self._transcript.blocks if b.kind in kinds
+        )
+
+    def _watch(self) -> None:
+        wishes, engine = self._order.wishes, self._transcript.usage
+        has_images = any(message.images for message in self._order.conversation.messages)
+        if not (wishes.thinking or wishes.tool_choice or wishes.response_format or has_images):
+            self._gateway.watch.compare(self._model.id, self._input, engine)
+        if self._seen:
+            self._gateway.watch.expect_hit(self._model.id, engine)

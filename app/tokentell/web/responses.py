@@ -1,0 +1,19 @@
+"""POST /v1/responses: generation, as OpenAI Responses."""
+
+from flask import Blueprint, Response
+
+from tokentell.counting.memory import BodyCounter
+from tokentell.gateway.gateway import Gateway
+from tokentell.web.generate import generate
+
+PATH = "/v1/responses"
+
+
+def blueprint(counter: BodyCounter, gateway: Gateway) -> Blueprint:
+    routes = Blueprint("responses", __name__)
+
+    @routes.post(PATH)
+    def responses() -> Response:
+        return generate("responses", counter, gateway)
+
+    return routes

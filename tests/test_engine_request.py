@@ -1,0 +1,241 @@
+"""What the engine is sent, and what is refused before that."""
+
+import json
+
+import pytest
+
+from conformance.check import respelled
+from gateway import PATHS
+from support import (
+    COUNTED,
+    DEEPSEEK,
+    GLM,
+    HELLO,
+    INKLING,
+    K2,
+    K3,
+    MIMO,
+    MINIMAX,
+    NEMOTRON,
+    RENDERED,
+    REQUESTS,
+    call,
+    calling,
+    function,
+    image_bytes,
+    image_part,
+    need,
+    prompt_text,
+    read,
+    result,
+    say,
+    text_parts,
+)
+from tokentell.exchange import Thinking
+
+WITH_TOOL = {"messages": HELLO, "tools": [function(description="Finds", parameters={"type": "object"})]}
+SCHEMA = {"type": "object", "properties": {"z": {}, "a": {}}}
+FORCED = {"type": "function", "function": {"name": "f"}}
+SHAPED = {"type": "json_schema", "json_schema": {"name": "output", "schema": SCHEMA}}
+
+
+@pytest.mark.parametrize("model_id", COUNTED)
+def test_every_endpoint_bills_the_count_and_sends_the_same_bytes(gateway, model_id):
+    model = need(gateway.catalogue, model_id)
+    for name in "late-system", "text-parts", "reasoning-in-loop", "agent-1-5":
+        gateway.engine.requests.clear()
+        chat = REQUESTS[name]
+        inputs = {gateway.usage(f, chat, model=model_id, stream=s)[0] for f in PATHS for s in (False, True)}
+        assert inputs == {gateway.tokens(chat, model_id)}
+        gateway.post("chat", {key: respelled(chat).get(key) for key in ("messages", "tools")}, model=model_id)
+        assert len(set(gateway.engine.requests)) == 1
+        assert prompt_text(model, gateway.engine.last) == prompt_text(model, chat)
+
+
+def test_the_whole_request(gateway):
+    gateway.set(engine_key="the engine's")
+    turn = {**calling(call("a", arguments='{"b":1,"a":"é"}')), "reasoning": "Hm."}
+    messages = [*HELLO, turn, result("a"), say("system", "Late.")]
+    tools = [function(strict=True, parameters=SCHEMA)]
+    gateway.post(
+        chat={"messages": messages, "tools": tools}, metadata={"a": 1}, cache_salt="mine", stop="x", seed=0
+    )
+    sent = gateway.engine.last
+    assert len(sent.pop("cache_salt")) == 64
+    assert json.dumps(sent.pop("tools")) == json.dumps([function(parameters=SCHEMA)])
+    assert sent == {
+        "model": DEEPSEEK,
+        "messages": [
+            *HELLO,
+            say(
+                "assistant",
+                "",
+                reasoning_content="Hm.",
+                tool_calls=[call("a", arguments='{"a": "é", "b": 1}')],
+            ),
+            result("a"),
+            say("user", "<system-reminder>\nLate.\n</system-reminder>"),
+        ],
+        "stop": ["x"],
+        "seed": 0,
+        "max_tokens": 32_768,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "chat_template_kwargs": {"thinking": True, "reasoning_effort": "high"},
+    }
+    assert gateway.engine.headers["Authorization"] == "Bearer the engine's"
+
+
+def test_each_key_has_a_salt_of_its_own_and_is_never_forwarded(gateway):
+    for key in "secret", "other", "secret":
+        gateway.post(key=key, cache_salt="same-for-both")
+    first, other, again = (json.loads(raw)["cache_salt"] for raw in gateway.engine.requests)
+    assert first == again != other
+    assert "secret" not in f"{gateway.engine.headers}{gateway.engine.requests}"
+
+
+@pytest.mark.parametrize(
+    ("format_name", "fields"),
+    [
+        (
+            "chat",
+            {"max_completion_tokens": 9, "tool_choice": FORCED, "response_format": SHAPED}
+            | {"parallel_tool_calls": False, "reasoning_effort": "xhigh"},
+        ),
+        (
+            "messages",
+            {"max_tokens": 9, "tool_choice": {"type": "tool", "name": "f", "disable_parallel_tool_use": True}}
+            | {"output_config": {"effort": "max", "format": {"type": "json_schema", "schema": SCHEMA}}},
+        ),
+        (
+            "responses",
+            {
+                "max_output_tokens": 9,
+                "tool_choice": {"type": "function", "name": "f"},
+                "parallel_tool_calls": False,
+            }
+            | {"reasoning": {"effort": "max"}, "text": {"format": {"type": "json_schema", "schema": SCHEMA}}},
+        ),
+    ],
+)
+def test_options_are_passed_on_and_leave_the_count_alone(gateway, format_name, fields):
+    assert gateway.usage(format_name, WITH_TOOL, temperature=0, top_p=0.5, **fields)[0] == gateway.tokens(
+        WITH_TOOL
+    )
+    expected = {
+        "max_tokens": 9,
+        "temperature": 0,
+        "top_p": 0.5,
+        "tool_choice": FORCED,
+        "response_format": SHAPED,
+    }
+    expected |= {
+        "parallel_tool_calls": False,
+        "chat_template_kwargs": {"thinking": True, "reasoning_effort": "max"},
+    }
+    assert {name: gateway.engine.last[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("format_name", "fields"),
+    [
+        ("chat", {"reasoning_effort": "none"}),
+        ("chat", {"chat_template_kwargs": {"enable_thinking": False}}),
+        ("messages", {"thinking": {"type": "disabled"}, "output_config": {"effort": "high"}}),
+        ("responses", {"reasoning": {"effort": "none"}}),
+    ],
+)
+def test_the_ways_to_switch_thinking_off(gateway, format_name, fields):
+    gateway.post(format_name, **fields)
+    assert gateway.engine.last["chat_template_kwargs"]["thinking"] is False
+
+
+@pytest.mark.parametrize("model_id", RENDERED)
+def test_thinking_maps_to_options_that_the_format_takes(catalogue, model_id):
+    model = need(catalogue, model_id, "renderer")
+    conversation = read(REQUESTS["reasoning-in-history"] | {"tools": WITH_TOOL["tools"]})
+
+    def prompt(thinking):
+        return model.renderer.render(conversation, model.template_options(thinking))
+
+    assert prompt(None) == model.renderer.render(conversation, {})
+    for effort in None, "low", "medium", "high", "max":
+        assert prompt(Thinking("off")) not in (prompt(Thinking(mode, effort)) for mode in ("on", "adaptive"))
+
+
+@pytest.mark.parametrize("model_id", [K2, K3, MINIMAX, INKLING, MIMO])
+def test_a_model_that_sees_gets_each_image_in_its_place(gateway, model_id):
+    need(gateway.catalogue, model_id)
+    parts = [*text_parts("a"), image_part(image_bytes(57, 29)), *text_parts("b")]
+    chat = {"messages": [say("user", parts), calling(call("a")), result("a", parts)]}
+    assert gateway.usage(chat=chat, model=model_id)[0] == gateway.tokens(chat, model_id)
+    assert [message["content"] for message in gateway.engine.last["messages"][::2]] == [parts, parts]
+
+
+@pytest.mark.parametrize(
+    ("format_name", "fields", "named"),
+    [
+        ("chat", {"n": 2}, "`n`"),
+        ("chat", {"logprobs": True}, "`logprobs`"),
+        ("chat", {"modalities": ["text", "audio"]}, "`modalities`"),
+        ("chat", {"tool_choice": FORCED}, "forces `f`"),
+        ("chat", {"messages": [*HELLO, say("assistant", "Hi")]}, "messages[1]: a final assistant message"),
+        *(
+            ("chat", {"model": m, "messages": [say("user", [image_part(image_bytes(9, 9))])]}, "cannot see")
+            for m in (GLM, NEMOTRON)
+        ),
+        ("messages", {"tool_choice": {"type": "any"}}, "requires a call"),
+        ("responses", {"previous_response_id": "r"}, "previous_response_id"),
+        ("responses", {"tool_choice": {"type": "web_search"}}, "`web_search`"),
+    ],
+)
+def test_what_cannot_be_ignored_is_refused_unbilled(gateway, format_name, fields, named):
+    response = gateway.post(format_name, **fields)
+    assert (response.status_code, gateway.engine.requests, gateway.rows()) == (400, [], [])
+    assert named in response.json["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"max_tokens": 0}, {"temperature": "1"}, {"stream": "yes"}, {"stop": [7]}, {"messages": None}],
+    ids=str,
+)
+def test_an_option_of_the_wrong_type(gateway, fields):
+    response = gateway.post(**fields)
+    assert response.status_code == 422
+    assert f"{next(iter(fields))}: " in response.json["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "reported", "window"), [(500, 400, 500), (None, 400, 400), (None, None, 1_048_576)]
+)
+def test_the_window_and_the_output_cap(gateway, setting, reported, window):
+    model = gateway.catalogue.find(DEEPSEEK)
+    gateway.set(context_window=setting)
+    gateway.engine.max_model_len = reported
+    gateway.post(chat=REQUESTS["user"], max_tokens=2_000_000)
+    assert gateway.engine.last["max_tokens"] == window - 90
+    assert gateway.client.get(f"/v1/models/{model.id}").json["context_window"] == window
+
+
+@pytest.mark.parametrize("format_name", PATHS)
+def test_a_prompt_over_the_window(gateway, format_name):
+    gateway.set(context_window=80)
+    response = gateway.post(format_name, REQUESTS["user"], stream=True)
+    assert (response.status_code, gateway.engine.requests) == (400, [])
+    assert response.json["error"] == {
+        "type": "invalid_request_error",
+        "message": "prompt is too long: 90 tokens > 80 maximum",
+        "code": "context_length_exceeded",
+    }
+
+
+def test_a_model_with_no_engine_says_what_to_configure(gateway):
+    gateway.set(engine_url=None)
+    response = gateway.post("messages")
+    assert (response.status_code, response.json["type"]) == (503, "error")
+    assert (
+        f'engine_url, input_price and output_price under [models."{DEEPSEEK}"]'
+        in response.json["error"]["message"]
+    )
+    assert gateway.post(model="other").json["error"]["code"] == "model_not_found"
