@@ -43,6 +43,12 @@ class Contest:
         pairs = [(self.ours(request, format_name), self.vllm(request)) for request in requests]
         return race(pairs, [self._allowed_difference(request) for request in requests])
 
+    def check_against_plain_path(self, request: Json, format_name: str) -> None:
+        """A batch remembers nothing. This is the only check on counts that vllm-rs is let off."""
+        batch = call(self.our_port, "/v1/tokenize/batch", {"model": self.subject.id, "items": [request]})
+        if tokens_in(timed(self.ours(request, format_name))[1]) != tokens_in(timed(batch)[1]["results"]):
+            raise RuntimeError("a remembered count differs from the plain one")
+
     def _allowed_difference(self, request: Json) -> float:
         if self.subject.name == "Kimi K2.6" and request.get("tools"):
             return float("inf")  # vllm-rs omits the TypeScript declarations

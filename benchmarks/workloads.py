@@ -41,7 +41,9 @@ def agree(contest: Contest) -> None:
 
 def agent_traffic(contest: Contest) -> Figures:
     for seed, format_name in enumerate(["chat", "messages", "responses"], 10):
-        ours, theirs = contest.against_vllm(_growing(contest, seed), format_name)
+        requests = _growing(contest, seed)
+        ours, theirs = contest.against_vllm(requests, format_name)
+        contest.check_against_plain_path(requests[-1], format_name)
         yield f"growing, {format_name} (2)", theirs / ours
         if format_name == "chat":
             yield "growing, chat, ms", ours * 1000

@@ -33,7 +33,7 @@ class Order(NamedTuple):
     model: ServedModel
     wishes: Wishes
     conversation: Conversation
-    count: Count
+    input: Count
     body: Json
 
 

@@ -26,7 +26,7 @@ class Generation:
 
     def __init__(self, gateway: Gateway, order: Order, has_hung_up: Callable[[], bool]) -> None:
         self._gateway, self._order, self._has_hung_up = gateway, order, has_hung_up
-        self._model, self._input = order.model, order.count.tokens
+        self._model, self._input = order.model, order.input.tokens
         self._transcript = Transcript()
         self._accepted = self._settled = False
         self._seen: int | None = None

@@ -35,7 +35,7 @@ def generate(format_name: str, counter: BodyCounter, gateway: Gateway) -> Respon
     caller, conversation = Caller(caller_id(), cache_salt(), request.path), given.draft.conversation()
     count = partial(counter.count_read, format_name, data, caller.key_id, model, conversation)
     order = gateway.prepare(caller, model, conversation, wishes, count)
-    reply = REPLIES[format_name](body, model.id, conversation.tools, order.count.tokens)
+    reply = REPLIES[format_name](body, model.id, conversation.tools, order.input.tokens)
     generation = Generation(gateway, order, partial(_has_hung_up, request.environ.get("gunicorn.socket")))
     batches = generation.batches()
     if not wishes.stream:
