@@ -4,11 +4,16 @@ import socket
 
 import pytest
 
-from engine import DIE, DONE, HANG, answer, call_delta, delta, finish
+from engine import DIE, DONE, HANG, answer, call_delta, delta, finish, usage
 from gateway import PATHS, events
 from tokentell import Settings
 
 VLLM = "This model's maximum context length is 64 tokens. However, your request has 84 input tokens."
+OVERFLOWS = [
+    "The decoder prompt (length 9000) is longer than the maximum model length of 8192.",
+    "Input length (9000 tokens) exceeds the maximum allowed length (8192 tokens).",
+    "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+]
 LLAMA = {
     "code": 400,
     "type": "exceed_context_size_error",
@@ -29,13 +34,16 @@ LLAMA = {
         ((400, {"error": {"message": "top_p is over 1"}}), 400, "top_p is over 1"),
         ((429, {"message": "busy"}), 429, "busy"),
         ((400, {"error": {"message": VLLM}}), 400, "prompt is too long: 84 tokens > 64 maximum"),
+        *(((400, {"message": text}), 400, "too long: 9000 tokens > 8192 maximum") for text in OVERFLOWS),
+        ([{"object": "error", "message": OVERFLOWS[0], "code": 400}], 400, "too long: 9000 tokens"),
+        ([usage(output=2**70)], 502, "not a Chat Completions stream"),
         ([{"error": LLAMA}], 400, "prompt is too long: 85 tokens > 64 maximum"),
         ((200, b"garbage"), 502, "not a Chat Completions stream"),
         ([b"data: garbage\n\n"], 502, "not a Chat Completions stream"),
         ([DONE], 502, "broke off"),
         ([DIE], 502, "broke off"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_fault_before_the_reply_is_a_status(gateway, format_name, stream, script, status, named):
     gateway.engine.script = script
@@ -70,9 +78,10 @@ def test_an_engine_that_stays_silent(gateway):
         [b"data: {\n\n"],
         [{"error": {"message": "out of memory"}}, DONE],
         [finish("abort"), DONE],
+        [finish(), DIE],
         [call_delta(0, "{}"), finish(), DONE],
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_fault_in_mid_stream_is_never_a_clean_end(gateway, format_name, ending):
     gateway.engine.script = [delta(content="Sev"), *ending]
@@ -92,3 +101,42 @@ def test_heartbeats_fill_a_silence(gateway, format_name, heartbeat):
     gateway.start(Settings(heartbeat_seconds=0.02))
     gateway.engine.script = [0.5, *answer()]
     assert gateway.post(format_name, stream=True).text.partition("Seven.")[0].count(heartbeat) >= 2
+
+
+def test_a_cap_that_the_engine_finds_too_large_is_left_to_it(gateway):
+    text = "'max_tokens' is too large. The maximum context length is 500 tokens and you have 87 input tokens."
+    gateway.engine.script = lambda body: (400, {"message": text}) if "max_tokens" in body else answer()
+    assert gateway.post().json["choices"][0]["message"]["content"] == "Seven."
+    assert [row.outcome for row in gateway.rows()] == ["completed"]
+
+
+def test_a_fault_after_the_usage_costs_nothing_of_the_reply(gateway):
+    gateway.engine.script = [*answer()[:-1], DIE]
+    assert gateway.post().status_code == 200
+
+
+def test_an_engines_own_message_stays_out_of_the_log(gateway, caplog):
+    gateway.engine.script = (
+        500,
+        {"error": {"type": "server_error", "message": "cannot parse: my diagnosis"}},
+    )
+    gateway.post()
+    assert ("server_error" in caplog.text, "diagnosis" in caplog.text) == (True, False)
+
+
+def test_odd_streams_lose_nothing(gateway):
+    def unnumbered(name, arguments):
+        return delta(tool_calls=[{"index": 0, "function": {"name": name, "arguments": arguments}}])
+
+    calls = unnumbered("f", '{"z": 1, "a": 2}'), unnumbered("g", "ls")
+    gateway.engine.script = answer(delta(content="a\ud83e"), *calls, delta(content=" "), delta(content="b"))
+    blocks = gateway.post("messages").json["content"]
+    said = [block.get("text") or (block["name"], *block["input"].items()) for block in blocks]
+    assert said == ["a\ufffd", ("f", ("z", 1), ("a", 2)), ("g", ("arguments", "ls")), " b"]
+
+
+@pytest.mark.parametrize("arguments", ["", '{"cmd": "rm'])
+def test_a_call_that_the_cap_cut_is_incomplete(gateway, arguments):
+    gateway.engine.script = answer(call_delta(0, arguments, "f"), reason="length")
+    (item,) = gateway.post("responses").json["output"]
+    assert (item["status"], item["arguments"]) == ("incomplete", arguments)

@@ -43,6 +43,7 @@ class Block:
     call_id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
+    is_cut: bool = False  # a call whose arguments the output cap cut short
 
     @property
     def text(self) -> str:

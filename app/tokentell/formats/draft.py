@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 import msgspec
 from marshmallow import ValidationError
@@ -79,7 +78,7 @@ class Draft:
         if not call_id:
             call_id, self.depends_on_earlier_items = f"call_{self._calls_made}", True
         self._calls_made += 1
-        return ToolCall(call_id, name, arguments_by_value(arguments))
+        return ToolCall(call_id, name, with_sorted_keys(parsed_arguments(arguments)))
 
     def add_message(
         self,
@@ -134,16 +133,16 @@ def unsupported(kind: str) -> str:
     return f"[unsupported content: {kind}]"
 
 
-def arguments_by_value(arguments: str | Json) -> Any:
+def parsed_arguments(arguments: str | Json) -> Json:
     if isinstance(arguments, dict):
-        return with_sorted_keys(arguments)
+        return arguments
     if not arguments or arguments.isspace():
         return {}
     try:
         value = parse_json(arguments.encode())
     except MalformedJson:
         value = None
-    return with_sorted_keys(value) if type(value) is dict else {"arguments": arguments}
+    return value if type(value) is dict else {"arguments": arguments}
 
 
 def _without_attribution(parts: Sequence[Part]) -> Sequence[Part]:

@@ -1,8 +1,15 @@
 """What an engine streams, as far as it is read here. Anything else in a chunk is passed over."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import Struct
+
+from tokentell.errors import MalformedJson
+from tokentell.formats.json_text import parse_json
+
+Tokens = Annotated[int, msgspec.Meta(le=10**9)]
 
 
 class Function(Struct):
@@ -31,16 +38,16 @@ class Choice(Struct):
 
 
 class Details(Struct):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
+    cached_tokens: Tokens | None = None
+    reasoning_tokens: Tokens | None = None
 
 
 class EngineUsage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: Tokens | None = None
+    completion_tokens: Tokens | None = None
     prompt_tokens_details: Details | None = None
     completion_tokens_details: Details | None = None
-    reasoning_tokens: int | None = None  # where SGLang puts it
+    reasoning_tokens: Tokens | None = None  # where SGLang puts it
 
     @property
     def cached(self) -> int | None:
@@ -55,3 +62,16 @@ class Chunk(Struct):
     choices: list[Choice] | None = None
     usage: EngineUsage | None = None
     error: Any = None
+    object: Any = None
+
+
+_decode = msgspec.json.Decoder(Chunk).decode
+
+
+def read_chunk(text: str) -> Chunk:
+    try:
+        return _decode(text)
+    except msgspec.DecodeError:
+        with suppress(MalformedJson):  # half an emoji is no reason to lose a reply
+            return msgspec.convert(parse_json(text.encode()), Chunk)
+        raise

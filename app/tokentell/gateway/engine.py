@@ -2,8 +2,8 @@
 
 import queue
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 
 import httpx2
 import msgspec
@@ -12,14 +12,13 @@ from cachetools.func import ttl_cache
 from tokentell.conversation import Json
 from tokentell.errors import EngineUnavailable, TokentellError
 from tokentell.gateway import faults
-from tokentell.gateway.chunks import Chunk
+from tokentell.gateway.chunks import Chunk, read_chunk
 from tokentell.gateway.interrupter import Interrupter
 from tokentell.models.served import ServedModel
 
 _CONNECT_SECONDS = 5
 _LONGEST_ERROR = 1 << 16
 
-_decode_chunk = msgspec.json.Decoder(Chunk).decode
 
 Arrival = Chunk | TokentellError | None  # None ends a stream
 
@@ -41,8 +40,11 @@ class Engines:
 
     def stream(self, model: ServedModel, body: Json, input_tokens: int) -> "EngineStream":
         timeout = httpx2.Timeout(model.settings.engine_timeout, connect=_CONNECT_SECONDS)
-        request = self._request(model, "POST", "chat/completions", timeout, msgspec.json.encode(body))
-        return EngineStream(self._client, request, model.id, input_tokens)
+
+        def request(body: Json) -> httpx2.Request:
+            return self._request(model, "POST", "chat/completions", timeout, msgspec.json.encode(body))
+
+        return EngineStream(self._client, request, body, model.id, input_tokens)
 
     def _ask_for_window(self, model: ServedModel) -> int | None:
         with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
@@ -83,12 +85,22 @@ class EngineStream:
     """One call. A thread of its own reads it, so that the caller's can notice silence and hang-ups."""
 
     def __init__(
-        self, client: httpx2.Client, request: httpx2.Request, model_id: str, input_tokens: int
+        self,
+        client: httpx2.Client,
+        request: Callable[[Json], httpx2.Request],
+        body: Json,
+        model_id: str,
+        input_tokens: int,
     ) -> None:
-        self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
-        self._interrupter = request.extensions["trace"] = Interrupter()
+        self._client, self._request = client, request
         self._model_id, self._input_tokens = model_id, input_tokens
-        threading.Thread(target=self._read, args=(client, request), daemon=True).start()
+        self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
+        self._interrupter = Interrupter()
+        threading.Thread(target=self._read, args=(body,), daemon=True).start()
+
+    @property
+    def was_delivered(self) -> bool:
+        return self._interrupter.was_sent
 
     def take(self, seconds: float) -> list[Arrival]:
         """All that has arrived, waiting that long for the first."""
@@ -103,20 +115,25 @@ class EngineStream:
     def close(self) -> None:
         self._interrupter.interrupt()
 
-    def _read(self, client: httpx2.Client, request: httpx2.Request) -> None:
+    def _read(self, body: Json) -> None:
         try:
-            response = client.send(request, stream=True)
             try:
-                for chunk in self._chunks(response):
-                    self._arrivals.put(chunk)
-            finally:
-                response.close()
+                self._call(body)
+            except faults.CapTooLarge:  # with no cap the engine fills its window, which is then less
+                self._call({name: value for name, value in body.items() if name != "max_tokens"})
             self._arrivals.put(None)
         except TokentellError as error:
             self._arrivals.put(error)
         except Exception as error:
             if not self._interrupter.interrupted:
                 self._arrivals.put(faults.from_exception(self._model_id, error))
+
+    def _call(self, body: Json) -> None:
+        request = self._request(body)
+        request.extensions["trace"] = self._interrupter
+        with closing(self._client.send(request, stream=True)) as response:
+            for chunk in self._chunks(response):
+                self._arrivals.put(chunk)
 
     def _chunks(self, response: httpx2.Response) -> Iterator[Chunk]:
         if response.status_code != 200:
@@ -126,7 +143,7 @@ class EngineStream:
             if event.data == "[DONE]":
                 return
             if event.data:
-                chunk = _decode_chunk(event.data)
-                if chunk.error:
-                    raise faults.from_answer(self._model_id, None, {"error": chunk.error}, self._input_tokens)
+                chunk = read_chunk(event.data)
+                if chunk.error or chunk.object == "error":
+                    raise faults.from_answer(self._model_id, None, event.data.encode(), self._input_tokens)
                 yield chunk

@@ -19,8 +19,17 @@ from tokentell.errors import (
 
 log = logging.getLogger(__name__)
 
-# vLLM's, SGLang's and llama.cpp's words for a prompt over the window, each with the window.
-_OVERFLOW = re.compile(r"(?:maximum context length (?:is|of)|context length|context size) \(?(\d+) tokens")
+# vLLM's, SGLang's and llama.cpp's words for a request over the window.
+_WINDOW = re.compile(r"(?:context (?:length|size)|maximum (?:model|allowed) length)(?: is| of)? \(?(\d+)")
+_PROMPT = re.compile(
+    r"(\d+) (?:input tokens|in the messages|tokens from the input)"
+    r"|(?:prompt \(length |[Ii]nput(?: length)? \()(\d+)"
+)
+_OUTPUT_CAP = re.compile("max_tokens|completion|output tokens")
+
+
+class CapTooLarge(PromptTooLong):
+    """The prompt fits, but by the engine's count the output cap does not."""
 
 
 def from_exception(model_id: str, error: Exception) -> EngineError:
@@ -44,17 +53,30 @@ def from_answer(model_id: str, status: int | None, body: Any, input_tokens: int)
     error = error if isinstance(error, dict) else {"message": error}
     message = str(error.get("message") or error.get("detail") or "no reason given")[:1000]
     status = status or (error["code"] if isinstance(error.get("code"), int) else 500)
-    window = error.get("n_ctx") or ((overflow := _OVERFLOW.search(message)) and int(overflow[1]))
-    tokens = error.get("n_prompt_tokens") or input_tokens
-    if isinstance(window, int) and isinstance(tokens, int):
-        return PromptTooLong(
-            max(tokens, window + 1), window
-        )  # the engine may have counted the output cap too
+    if overflow := _overflow(error, message, input_tokens):
+        return overflow
     # These are faults of the service's own settings, and would mislead a caller about theirs.
     if 400 <= status < 500 and status not in (401, 402, 403, 404, 405, 407):
         return EngineRefusal(status, message)
-    hint = "" if status >= 500 else ". Check engine_url, engine_model and engine_key"
-    log.warning("%s: the engine answered %d: %.200r%s", model_id, status, message, hint)
+    if status < 500:
+        hint = "Check engine_url, engine_model and engine_key"
+        log.warning("%s: the engine answered %d: %.200r. %s", model_id, status, message, hint)
+    else:  # its message can quote the prompt or the reply
+        log.warning(
+            "%s: the engine answered %d (%.40r); see its own log", model_id, status, error.get("type")
+        )
     return (EngineUnavailable if status == 503 else EngineTimeout if status == 504 else EngineError)(
         f"the engine answered with an error ({status})"
     )
+
+
+def _overflow(error: dict[str, Any], message: str, input_tokens: int) -> PromptTooLong | None:
+    window = error.get("n_ctx") or ((found := _WINDOW.search(message)) and int(found[1]))
+    tokens = error.get("n_prompt_tokens") or (
+        (found := _PROMPT.search(message)) and int(found[1] or found[2])
+    )
+    tokens = tokens if isinstance(tokens, int) else input_tokens
+    if not isinstance(window, int):
+        return None
+    kind = CapTooLarge if tokens < window and _OUTPUT_CAP.search(message) else PromptTooLong
+    return kind(max(tokens, window + 1), window)

@@ -58,8 +58,14 @@ class Generation:
         yield [*events, Ended(self._transcript.stop_reason, str(stop) if matched else None, usage)]
 
     def close(self) -> None:
-        if not self._settled:
-            self._settle("hung_up")
+        if self._settled:
+            return
+        try:
+            self._receive([], 0)
+        except TokentellError:  # the engine had failed first
+            self._settle("failed")
+        else:
+            self._settle("hung_up" if self._accepted or self._stream.was_delivered else "failed")
 
     def _relay(self) -> Iterator[list[Event]]:
         heartbeat = self._gateway.heartbeat_seconds
@@ -92,7 +98,7 @@ class Generation:
             if isinstance(arrival, Chunk):
                 self._accepted = True
                 events.extend(self._transcript.add(arrival))
-            elif self._transcript.finish_reason:  # after that, a fault can cost only the engine's usage
+            elif self._transcript.is_whole(ended_cleanly=arrival is None):
                 return True
             else:
                 raise arrival or EngineError("the engine broke off its reply")
@@ -133,8 +139,8 @@ class Generation:
         engine = self._transcript.usage
         if self._model.is_closed:
             return Usage(engine.prompt_tokens or 0, 0, engine.completion_tokens or 0, engine.reasoning or 0)
-        reported = engine.completion_tokens if outcome == "completed" else None
-        output = self._count_output("text", "reasoning", "call") if reported is None else max(reported, 0)
+        reported = max(engine.completion_tokens or 0, 0) if outcome == "completed" else 0
+        output = reported or self._count_output("text", "reasoning", "call")
         reasoning = min(max(engine.reasoning or 0, 0) or self._count_output("reasoning"), output)
         if outcome == "completed":
             reused = self._input * (engine.cached or 0) // max(engine.prompt_tokens or self._input, 1)

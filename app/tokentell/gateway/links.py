@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import httpx2
@@ -83,7 +84,7 @@ class Links:
 
     def _follow(self, url: httpx2.URL, interrupter: Interrupter) -> bytes:
         for _ in range(MOST_REDIRECTS + 1):
-            response = self._transport.handle_request(self._request(url, interrupter))
+            response = self._get(url, interrupter)
             try:
                 if not response.has_redirect_location:
                     return _body(response)
@@ -92,24 +93,24 @@ class Links:
             url = url.join(response.headers["Location"])
         raise Uncountable(f"it redirects more than {MOST_REDIRECTS} times")
 
-    def _request(self, url: httpx2.URL, interrupter: Interrupter) -> httpx2.Request:
-        """Addressed to the very address that was checked, so that no second lookup can give another."""
+    def _get(self, url: httpx2.URL, interrupter: Interrupter) -> httpx2.Response:
+        """From the very addresses that were checked, so that no second lookup can give another."""
         if url.scheme not in ("http", "https"):
             raise Uncountable("it leads to a URL that is not http(s)")
         host = url.raw_host.decode()
         addresses = self._resolve(host, url.port or (443 if url.scheme == "https" else 80))
         if not addresses or not all(map(self._allowed, addresses)):
             raise Uncountable("its address is not a public one")
-        return httpx2.Request(
-            "GET",
-            url.copy_with(host=addresses[0]),
-            headers={"Host": url.netloc.decode(), "Accept": "image/*", "User-Agent": "tokentell"},
-            extensions={
-                "sni_hostname": host,
-                "trace": interrupter,
-                "timeout": httpx2.Timeout(SECONDS).as_dict(),
-            },
-        )
+        headers = {"Host": url.netloc.decode(), "Accept": "image/*", "User-Agent": "tokentell"}
+        timeout = httpx2.Timeout(SECONDS, connect=SECONDS / 3).as_dict()
+        extensions = {"sni_hostname": host, "trace": interrupter, "timeout": timeout}
+        for address in addresses[:3]:
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+                request = httpx2.Request(
+                    "GET", url.copy_with(host=address), headers=headers, extensions=extensions
+                )
+                return self._transport.handle_request(request)
+        raise Uncountable("it cannot be downloaded")
 
 
 def _body(response: httpx2.Response) -> bytes:

@@ -19,12 +19,15 @@ class Transcript:
         self.usage = EngineUsage()
         self.finish_reason: str | None = None
         self.matched_stop: object = None
+        self._has_final_usage = False
+        self._space = ""
         self._open: Block | None = None
         self._held: list[Block] = []
         self._calls: dict[int | None, Block] = {}
 
     def add(self, chunk: Chunk) -> Iterator[Event]:
-        self.usage = chunk.usage or self.usage
+        if chunk.usage and (chunk.usage.prompt_tokens or chunk.usage.completion_tokens):
+            self.usage = chunk.usage
         for choice in (chunk.choices or ())[:1]:
             delta = choice.delta or MessageDelta()
             if reasoning := delta.reasoning_content or delta.reasoning:
@@ -38,10 +41,17 @@ class Transcript:
             if choice.finish_reason:
                 self.finish_reason = choice.finish_reason
                 self.matched_stop = choice.stop_reason or choice.matched_stop
+        self._has_final_usage = bool(self.finish_reason and chunk.usage)
+
+    def is_whole(self, *, ended_cleanly: bool) -> bool:
+        """A fault spoils the reply, or its bill, unless both had arrived."""
+        return bool(self.finish_reason) and (ended_cleanly or self._has_final_usage)
 
     def finish(self) -> Iterator[Event]:
         if any(block.kind == "call" and not block.name for block in self._held):
             raise EngineError("the engine made a call with no name")
+        for block in self.blocks[-1:]:
+            block.is_cut = self.finish_reason == "length" and _is_unfinished_call(block)
         for block in self._held:
             yield from self._switch_to(block)
         yield from self._switch_to(None)
@@ -53,13 +63,16 @@ class Transcript:
     def _add_text(self, new: Block, text: str) -> Iterator[Event]:
         if self.blocks and self.blocks[-1].kind == new.kind:
             yield from self._extend(self.blocks[-1], text)
-        elif not (self._calls and text.isspace()):  # what parsers leave between calls is no text
+        elif self._calls and text.isspace():  # what parsers leave between calls is text only if more follows
+            self._space += text
+        else:
+            text, self._space = self._space + text, ""
             yield from self._begin(new, text)
 
     def _add_to_call(self, delta: CallDelta) -> Iterator[Event]:
         function = delta.function or Function()
         block = self._calls.get(delta.index)
-        if block is None or (delta.id and function.name and delta.id != block.call_id):
+        if block is None or _is_another_call(delta, block):
             call_id = delta.id or f"call_{secrets.token_hex(12)}"
             block = self._calls[delta.index] = Block("call", call_id, function.name or "")
             yield from self._begin(block, function.arguments or "")
@@ -85,7 +98,7 @@ class Transcript:
 
     def _switch_to(self, block: Block | None) -> Iterator[Event]:
         if self._open:
-            if self._open.kind == "call" and not self._open.text.strip():
+            if self._open.kind == "call" and not (self._open.text.strip() or self._open.is_cut):
                 yield from self._extend(self._open, "{}")
             yield Closed(self._open)
         self._open = block
@@ -93,6 +106,12 @@ class Transcript:
             yield Opened(block)
             if block.pieces:
                 yield Delta(block, block.text)
+
+
+def _is_another_call(delta: CallDelta, block: Block) -> bool:
+    """Some engines give every call the same index."""
+    name = delta.function and delta.function.name
+    return bool(name and block.name and (name != block.name or delta.id not in (None, "", block.call_id)))
 
 
 def _is_unfinished_call(block: Block | None) -> bool:

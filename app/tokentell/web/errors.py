@@ -61,8 +61,11 @@ def count_tokens_error(error: Exception) -> Response:
 def error_detail(error: Exception) -> tuple[int, Json]:
     status, message = _failure(error)
     kind = _TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
-    code = {"code": _CODES[type(error)]} if type(error) in _CODES else {}
-    return status, {"type": kind, "message": mend_unicode(message), **code}
+    detail = {"type": kind, "message": mend_unicode(message)}
+    for cause, code in _CODES.items():
+        if isinstance(error, cause):
+            detail["code"] = code
+    return status, detail
 
 
 def _response(error: Exception, anthropic_statuses: Container[int]) -> Response:

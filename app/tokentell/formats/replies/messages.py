@@ -2,7 +2,7 @@
 
 from tokentell.conversation import Json
 from tokentell.exchange import Block, Ended, Usage
-from tokentell.formats.draft import arguments_by_value
+from tokentell.formats.draft import parsed_arguments
 from tokentell.formats.replies.reply import Reply, event
 
 _DELTAS = {
@@ -61,7 +61,7 @@ def _content(block: Block, text: str) -> Json:
             "type": "tool_use",
             "id": block.call_id,
             "name": block.name,
-            "input": arguments_by_value(text),
+            "input": parsed_arguments(text),
         }
     if block.kind == "reasoning":
         return {"type": "thinking", "thinking": text, "signature": ""}

@@ -9,7 +9,7 @@ import msgspec
 
 from tokentell.conversation import Json, Tool
 from tokentell.exchange import Block, Closed, Delta, Ended, Event, Opened
-from tokentell.formats.draft import arguments_by_value
+from tokentell.formats.draft import parsed_arguments
 
 
 class Reply(ABC):
@@ -75,5 +75,5 @@ def event(data: Json) -> bytes:
 
 def custom_input(call: Block) -> str:
     """A custom tool's free text, which the engine wrote as a function's one string."""
-    value = arguments_by_value(call.text).get("input")
+    value = parsed_arguments(call.text).get("input")
     return value if isinstance(value, str) else call.text

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokentell.conversation import Json
 from tokentell.exchange import Block, Ended, Usage
-from tokentell.formats.draft import arguments_by_value
+from tokentell.formats.draft import parsed_arguments
 from tokentell.formats.replies.reply import Reply, custom_input, event
 
 _PARTS = {"text": "output_text", "reasoning": "reasoning_text"}
@@ -93,7 +93,8 @@ class ResponsesReply(Reply):
 
     def _item(self, index: int, *, finished: bool = True) -> Json:
         block = self.blocks[index]
-        item = {"id": self._item_id(index), "status": "completed" if finished else "in_progress"}
+        status = "in_progress" if not finished else "incomplete" if block.is_cut else "completed"
+        item = {"id": self._item_id(index), "status": status}
         if block.kind == "call":
             return item | self._call(block if finished else Block("call", block.call_id, block.name))
         kind: Json = {"type": "reasoning", "summary": []}
@@ -108,7 +109,7 @@ class ResponsesReply(Reply):
             return call | {
                 "type": "tool_search_call",
                 "execution": "client",
-                "arguments": arguments_by_value(block.text),
+                "arguments": parsed_arguments(block.text),
             }
         call["name"] = tool.name
         if tool.namespace:
