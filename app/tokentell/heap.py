@@ -17,7 +17,7 @@ def reuse_large_blocks() -> None:
     if glibc := _glibc():
         glibc.mallopt(_M_ARENA_MAX, 2)
         glibc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        glibc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
 def _glibc() -> ctypes.CDLL | None:
