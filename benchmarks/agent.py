@@ -7,7 +7,7 @@ from benchmarks.corpus import SHARES, Corpus, Json
 
 
 class Agent:
-    def __init__(self, corpus: Corpus, seed: int, tools: int = 20, result_bytes: int = 3100) -> None:
+    def __init__(self, corpus: Corpus, seed: int, tools: int = 20, result_bytes: int = 4400) -> None:
         self._corpus, self._random, self._result_bytes = corpus, random.Random(seed), result_bytes
         self.tools = self._random.sample(corpus.tools, tools)
         self.messages: list[Json] = [
