@@ -1,4 +1,4 @@
-"""An engine's failure, as the error that the caller should get. The details go to the operator's log."""
+"""An engine's failure, as the error that the caller should get."""
 
 import logging
 import re
@@ -44,11 +44,11 @@ def from_exception(model_id: str, error: Exception) -> EngineError:
     return EngineError("the engine's answer is not a Chat Completions stream")
 
 
-def from_answer(model_id: str, status: int | None, body: Any, input_tokens: int) -> TokentellError:
+def from_answer(model_id: str, status: int | None, data: bytes, input_tokens: int) -> TokentellError:
     """`status` is None for an error inside a stream, which may carry its own."""
-    if isinstance(body, bytes):
-        with suppress(ValueError, RecursionError):
-            body = msgspec.json.decode(body)
+    body = None
+    with suppress(ValueError, RecursionError):
+        body = msgspec.json.decode(data)
     error = body.get("error", body) if isinstance(body, dict) else {}
     error = error if isinstance(error, dict) else {"message": error}
     message = str(error.get("message") or error.get("detail") or "no reason given")[:1000]

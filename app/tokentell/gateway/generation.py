@@ -1,6 +1,5 @@
 """One generation, from the call to the engine to its row in the usage log."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator
 
@@ -15,8 +14,6 @@ from tokentell.exchange import Ended, Event, Usage
 from tokentell.gateway.chunks import Chunk
 from tokentell.gateway.gateway import Gateway, Order
 from tokentell.gateway.transcript import Transcript
-
-log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25  # between looks at whether the caller is still there
 
