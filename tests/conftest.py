@@ -4,15 +4,16 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx2
+import hypothesis
 import pytest
-from hypothesis import HealthCheck, settings
 
 from engine import Engine, running
 from gateway import Service
+from postgres import find_programs, running_postgres
 from processes import ORIGINAL_ENVIRONMENT, environment
 from support import DEEPSEEK, SMOL, client_of
 from tokentell import Settings
-from tokentell.accounts.database import Database
+from tokentell.accounts.accounts import Accounts
 from tokentell.models.catalogue import Catalogue
 
 # Only the download tests reach for a hub, and they do it in processes of their own.
@@ -20,15 +21,15 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 for name in [name for name in os.environ if name.startswith("TOKENTELL_")]:
     del os.environ[name]
 
-settings.register_profile(
+hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
     database=None,
     deadline=None,
     max_examples=60,
-    suppress_health_check=HealthCheck,
+    suppress_health_check=hypothesis.HealthCheck,
 )
-settings.load_profile("seeded")
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
@@ -76,11 +77,37 @@ def catalogue(models_dir):
     return catalogue
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres(find_programs() or pytest.skip("PostgreSQL is not installed")) as server:
+        yield server
+
+
 @pytest.fixture
-def client(catalogue, tmp_path):
-    settings = Settings(data_dir=tmp_path)
-    with closing(Database(tmp_path)) as database:
-        yield client_of(catalogue, settings, database)
+def backend():
+    return "sqlite"
+
+
+@pytest.fixture
+def overrides():
+    return {}
+
+
+@pytest.fixture
+def settings(request, backend, overrides, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if backend == "postgresql" else None
+    return Settings(tmp_path / "data", database_url=url, api_keys=("secret", "other"), **overrides)
+
+
+@pytest.fixture
+def accounts(settings):
+    with closing((accounts := Accounts(settings)).database):
+        yield accounts
+
+
+@pytest.fixture
+def client(catalogue, settings, accounts):
+    return client_of(catalogue, settings, accounts)
 
 
 @pytest.fixture
@@ -90,9 +117,8 @@ def engine():
 
 
 @pytest.fixture
-def gateway(catalogue, engine, tmp_path, monkeypatch):
-    with closing(Database(tmp_path)) as database:
-        yield Service(catalogue, engine, database, monkeypatch).start(Settings())
+def gateway(catalogue, engine, settings, accounts, monkeypatch):
+    return Service(catalogue, engine, accounts, monkeypatch).start(settings)
 
 
 @pytest.fixture

@@ -16,13 +16,9 @@ PRICES = {"input_price": Decimal("0.61"), "output_price": Decimal("2.2")}
 
 
 class Service:
-    def __init__(self, catalogue, engine, database, monkeypatch):
-        self.catalogue, self.engine, self.database, self._monkeypatch = (
-            catalogue,
-            engine,
-            database,
-            monkeypatch,
-        )
+    def __init__(self, catalogue, engine, accounts, monkeypatch):
+        self.catalogue, self.engine, self.accounts = catalogue, engine, accounts
+        self._monkeypatch = monkeypatch
         for model in catalogue:
             self.set(model.id, engine_url=engine.url, **PRICES)
 
@@ -32,7 +28,7 @@ class Service:
         self._monkeypatch.setattr(model, "settings", replace(model.settings, **values))
 
     def start(self, settings):
-        self.client = client_of(self.catalogue, settings, self.database)
+        self.client = client_of(self.catalogue, settings, self.accounts)
         return self
 
     def post(self, format_name="chat", chat=None, key="secret", path=None, **fields):
@@ -55,8 +51,8 @@ class Service:
         return usage[name], usage[f"{name}_details"]["cached_tokens"]
 
     def rows(self):
-        with self.database.transaction() as connection:
-            return connection.execute(select(usage_log)).all()
+        with self.accounts.database.reading() as connection:
+            return connection.execute(select(usage_log).order_by(usage_log.c.id)).all()
 
 
 def events(response):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -27,6 +28,11 @@ def tokentell(env, *arguments, text=""):
     return subprocess.run(command, env=env, input=text, capture_output=True, text=True, timeout=120)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -43,7 +49,9 @@ def serving(env, log, command=SERVE):
         wait_for(lambda: "Booting worker" in log.read_text() or process.poll() is not None)
         listening = re.search(r"Listening at: (\S+)", log.read_text())
         assert listening, log.read_text()
-        yield SimpleNamespace(url=listening[1], log=log, env=env)
+        yield SimpleNamespace(
+            url=listening[1], log=log, env=env, pid=process.pid, terminate=process.terminate
+        )
     finally:
         process.terminate()
         process.wait(60)

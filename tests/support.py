@@ -10,7 +10,6 @@ import pytest
 import tokenizers
 
 from tokentell import ModelUnavailable, Settings
-from tokentell.accounts.keys import KeyChecker, KeyStore
 from tokentell.formats import FORMATS
 from tokentell.formats.json_text import parse_json
 from tokentell.gateway.gateway import Gateway
@@ -34,6 +33,8 @@ CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "<|im_start|>assistant"
 )
+
+on_both_databases = pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
 
 
 def need(catalogue, model_id, *parts):
@@ -117,8 +118,7 @@ def folder_model(folder, **settings):
     return Catalogue(Settings(models={"own": ModelSettings(folder=folder, **settings)})).find("own")
 
 
-def client_of(catalogue, settings, database):
-    keys = KeyChecker(KeyStore(database), ["secret", "other"])
-    client = create_app(catalogue, keys, Gateway.configured(settings, database)).test_client()
+def client_of(catalogue, settings, accounts):
+    client = create_app(catalogue, accounts, Gateway.configured(settings, accounts)).test_client()
     client.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
     return client

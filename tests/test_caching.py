@@ -1,7 +1,6 @@
 """The prefix cache, usage and cost."""
 
 import time
-from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -22,12 +21,12 @@ from support import (
     image_bytes,
     image_part,
     need,
+    on_both_databases,
     result,
     say,
     text_parts,
 )
 from tokentell import ModelSettings, Settings
-from tokentell.accounts.database import Database
 from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import prefix_blocks
 from tokentell.caching.index import PrefixIndex
@@ -134,7 +133,7 @@ def test_the_bill(gateway, format_name, stream):
     )
     assert [gateway.usage(format_name, chat, stream=stream) for _ in range(2)] == [(4000, 0), (4000, 3136)]
     row = gateway.rows()[1]
-    assert row[3:] == (
+    assert row[3:14] == (
         *(DEEPSEEK, PATHS[format_name], "completed", 4000, 3136, 812, 604),
         864 + 784 + 812,
         864 * 610 + 3136 * 153 + 812 * 2200,
@@ -146,7 +145,7 @@ def test_the_bill(gateway, format_name, stream):
     ("dollars", "thousandths"), [("0.001", 0), ("0.002", 1), ("0.61", 153), ("1.005", 251)]
 )
 def test_the_cached_price_is_a_quarter_rounded_half_up(dollars, thousandths):
-    assert Prices.per_million(Decimal(dollars), 0).cached == thousandths
+    assert Prices.of(ModelSettings(input_price=Decimal(dollars))).cached == thousandths
 
 
 def test_our_tokenizer_counts_what_the_engine_does_not_report(gateway):
@@ -181,7 +180,7 @@ def test_the_model_list(gateway):
 
 def test_a_closed_model_bills_the_engines_own_usage(gateway):
     closed = ModelSettings(closed=True, engine_url=gateway.engine.url, engine_model="theirs", **PRICES)
-    gateway.client = client_of(Catalogue(Settings(models={"shut": closed})), Settings(), gateway.database)
+    gateway.client = client_of(Catalogue(Settings(models={"shut": closed})), Settings(), gateway.accounts)
     assert [gateway.usage("messages", pantry(), model="shut") for _ in range(2)] == [(1000, 0)] * 2
     assert gateway.rows()[1].cost_nanodollars == 1000 * 610 + 5 * 2200
     assert (gateway.engine.last["model"], "cache_salt" in gateway.engine.last) == ("theirs", False)
@@ -194,17 +193,17 @@ def test_a_closed_model_bills_the_engines_own_usage(gateway):
     assert set(listed[DEEPSEEK]["pricing"].values()) == {None}
 
 
-def test_blocks_expire_unless_renewed_and_their_number_is_bounded(tmp_path, monkeypatch):
+@on_both_databases
+def test_blocks_expire_unless_renewed_and_their_number_is_bounded(accounts, monkeypatch):
     clock, hashes = [1000.0], [b"%d" % n for n in range(1200)]
     monkeypatch.setattr(time, "time", lambda: clock[0])
-    with closing(Database(tmp_path)) as database:
-        index = PrefixIndex(database, lifetime_seconds=60, most_blocks=700)
-        index.record(hashes)
-        assert index.known_blocks(hashes) == 700
-        clock[0] += 50
-        index.record(hashes[:10])
-        clock[0] += 50
-        assert index.known_blocks(hashes) == 10
-        index.record(hashes[-20:])
-        with database.transaction() as connection:
-            assert connection.scalar(select(func.count()).select_from(prefix_blocks)) == 30
+    index = PrefixIndex(accounts.database, lifetime_seconds=60, most_blocks=700)
+    index.record(hashes)
+    assert index.known_blocks(hashes) == 700
+    clock[0] += 50
+    index.record(hashes[:10])
+    clock[0] += 50
+    assert index.known_blocks(hashes) == 10
+    index.record(hashes[-20:])
+    with accounts.database.reading() as connection:
+        assert connection.scalar(select(func.count()).select_from(prefix_blocks)) == 30

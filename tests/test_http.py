@@ -153,7 +153,7 @@ def test_only_the_probes_are_keyless(client):
     keyless = {
         path for path, method in methods.items() if client.open(path, method=method).status_code != 401
     }
-    assert keyless == {"/", "/api/hello", "/healthz"}
+    assert keyless == {"/", "/api/hello", "/healthz", "/readyz", "/openapi.json"}
 
 
 @pytest.mark.parametrize(

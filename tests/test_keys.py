@@ -1,78 +1,114 @@
+"""Keys and the database that holds them."""
+
 import hashlib
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from postgres import PASSWORD
 from processes import environment, tokentell
-from tokentell.accounts.database import Database
-from tokentell.accounts.keys import KeyChecker, KeyStore
+from support import ROOT, on_both_databases
+from tokentell import Settings, SettingsError
+from tokentell.accounts.accounts import Accounts
+from tokentell.accounts.backends import database_for
+from tokentell.accounts.ledger import Call
+from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import metadata
+from tokentell.accounts.usage import Selection
 from tokentell.errors import DatabaseUnavailable
+from tokentell.exchange import Usage
 
 
-@pytest.fixture
-def store(tmp_path):
-    with closing(Database(tmp_path / "data")) as database:
-        yield KeyStore(database)
+def work(accounts, *keys):
+    return [bool(accounts.checker.identify(key)) for key in keys]
 
 
-def test_only_a_hash_is_stored_and_only_the_owner_reads_it(store):
-    key = store.create("mine")
-    assert key[3:].encode() not in b"".join(
-        path.read_bytes() for path in store.database.path.parent.iterdir()
-    )
-    assert store.database.path.stat().st_mode & 0o077 == 0
-    assert [bool(KeyChecker(store).identify(offered)) for offered in (key, key[:-1], "")] == [
-        True,
-        False,
-        False,
-    ]
+def test_only_a_hash_is_stored_and_only_the_owner_reads_it(accounts):
+    key, path = accounts.keys.create("mine"), accounts.database.path
+    assert key[3:].encode() not in b"".join(file.read_bytes() for file in path.parent.iterdir())
+    assert path.stat().st_mode & 0o077 == 0
+    assert work(accounts, key, key[:-1], "") == [True, False, False]
 
 
-def test_a_check_does_not_query_every_time(store, monkeypatch):
-    key, queries, transaction = store.create(""), [], store.database.transaction
-    monkeypatch.setattr(store.database, "transaction", lambda: queries.append(1) or transaction())
-    checker = KeyChecker(store)
-    assert [bool(checker.identify(offered)) for offered in [key, "wrong"] * 50] == [True, False] * 50
+def test_a_check_does_not_query_every_time(accounts, monkeypatch):
+    key, queries, reading = accounts.keys.create(""), [], accounts.database.reading
+    monkeypatch.setattr(accounts.database, "reading", lambda: queries.append(1) or reading())
+    assert work(accounts, *[key, "wrong"] * 50) == [True, False] * 50
     assert len(queries) < 10
 
 
-def test_environment_keys_need_no_database(store):
-    checker = KeyChecker(store, ["a"])
-    assert (bool(checker.identify("a")), bool(checker.identify("b"))) == (True, False)
-    assert not store.database.path.parent.exists()
+def test_environment_keys_need_no_database(client, accounts):
+    assert work(accounts, "secret", "b") == [True, False]
+    assert {client.get(path).status_code for path in ("/readyz", "/v1/usage", "/v1/balance")} == {200}
+    assert not accounts.database.path.parent.exists()
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(store):
-    with store.database.transaction() as connection:
+@on_both_databases
+def test_the_migrations_build_the_tables_that_the_code_uses(accounts):
+    with accounts.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_processes_that_start_together_migrate_once(store, tmp_path):
+@on_both_databases
+def test_processes_that_start_together_migrate_once(accounts, settings, tmp_path):
+    env = environment(tmp_path, TOKENTELL_DATABASE_URL=settings.database_url or "")
     with ThreadPoolExecutor() as pool:
-        runs = list(pool.map(lambda _: tokentell(environment(tmp_path), "keys", "create"), range(4)))
-    assert [bool(KeyChecker(store).identify(run.stdout.strip())) for run in runs] == [True] * 4
+        runs = list(pool.map(lambda _: tokentell(env, "keys", "create"), range(4)))
+    assert work(accounts, *(run.stdout.strip() for run in runs)) == [True] * 4
 
 
-def test_a_later_versions_database_is_refused(store):
-    store.create("")
-    with closing(sqlite3.connect(store.database.path)) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(DatabaseUnavailable, match="a later version"):
-        KeyStore(Database(store.database.path.parent)).records()
+@on_both_databases
+def test_a_later_versions_database_is_refused(accounts, settings):
+    with accounts.database.writing("test") as (connection, _):
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with (
+        closing(database_for(settings)) as later,
+        pytest.raises(DatabaseUnavailable, match="a later version"),
+    ):
+        later.check()
 
 
-def test_keys_from_the_first_schema_survive_the_migrations(store):
-    store.database.path.parent.mkdir()
-    with closing(sqlite3.connect(store.database.path)) as connection:
-        connection.executescript(f"""
-            CREATE TABLE alembic_version (version_num TEXT); INSERT INTO alembic_version VALUES ('0001');
-            CREATE TABLE api_keys (id TEXT, sha256 TEXT, name TEXT, created_at DATETIME, revoked_at DATETIME);
-            INSERT INTO api_keys
-            VALUES ('a', '{hashlib.sha256(b"old").hexdigest()}', '', '2027-01-01 00:00:00', NULL);
-        """)
-    assert KeyChecker(store).identify("old")
+@pytest.fixture
+def released(settings):
+    """The database of schema 0002, with a key and two calls."""
+    settings.data_dir.mkdir()
+    with closing(sqlite3.connect(settings.data_dir / "tokentell.db")) as connection:
+        connection.executescript((ROOT / "tests/schema_0002.sql").read_text())
+
+
+def check_released_data(accounts):
+    old = hashlib.sha256(b"old").hexdigest()[:16]
+    assert accounts.checker.identify("old").key_id == old
+    assert accounts.ledger.account(old) == (120, None, None, 0)
+    accounts.ledger.admit(Call("new", old, "m", "/", Prices(1, 1)), 1, Usage(1, 0, 1, 0))
+    rows = [
+        (r["request_id"], r["cost_nanodollars"], r["key_name"]) for r in accounts.usage.rows(Selection(old))
+    ]
+    assert rows == [("new", 0, "laptop"), ("req_2", 1028848, "laptop"), ("req_1", 2462000, "laptop")]
+
+
+def test_a_released_database_opens_whole(released, accounts):
+    check_released_data(accounts)
+
+
+def test_a_released_database_is_copied_to_postgresql_once(released, settings, postgres, tmp_path):
+    env = environment(tmp_path, TOKENTELL_DATABASE_URL=(url := postgres.new_database()))
+    first, second = (tokentell(env, "copy-to-postgresql") for _ in range(2))
+    assert first.stdout == "api_keys: 1 rows\nprefix_blocks: 1 rows\nusage_log: 2 rows\n"
+    assert (second.returncode, "is not empty" in second.stderr, PASSWORD in second.stderr) == (1, True, False)
+    with closing((accounts := Accounts(replace(settings, database_url=url))).database):
+        check_released_data(accounts)
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite:///pw", "pw", "postgresql://me:pw@127.0.0.1:port/a", "postgresql://me:a@pw@127.0.0.1/a"]
+)
+def test_a_wrong_url_is_named_and_not_quoted(url):
+    with pytest.raises(SettingsError, match="TOKENTELL_DATABASE_URL: give postgresql://") as refusal:
+        database_for(Settings(database_url=url))
+    assert "pw" not in str(refusal.value)

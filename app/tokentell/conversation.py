@@ -83,6 +83,10 @@ class Conversation:
     messages: tuple[Message, ...]  # never empty
     tools: tuple[Tool, ...] = ()
 
+    @property
+    def images(self) -> list[Image]:
+        return [part for message in self.messages for part in message.parts if type(part) is Image]
+
 
 def with_sorted_keys(value: Any) -> Any:
     if isinstance(value, dict):

@@ -42,15 +42,26 @@ class DatabaseUnavailable(TokentellError):
     """The database cannot be opened, read or written now."""
 
 
+class CannotPay(TokentellError):
+    """The key's balance does not cover the call."""
+
+
+class RateLimited(TokentellError):
+    """The same call can succeed later."""
+
+    def __init__(self, message: str, retry_seconds: int) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
+
+
 class Unsupported(InvalidRequest):
     """Ignoring this part of a request would make the answer wrong."""
 
 
 class PromptTooLong(InvalidRequest):
     def __init__(self, tokens: int, maximum: int) -> None:
-        super().__init__(
-            f"prompt is too long: {tokens} tokens > {maximum} maximum"
-        )  # agents match these words
+        # Coding agents match these words.
+        super().__init__(f"prompt is too long: {tokens} tokens > {maximum} maximum")
 
 
 class EngineError(TokentellError):

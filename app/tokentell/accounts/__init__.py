@@ -1,1 +1,1 @@
-"""API keys, and the database that holds them."""
+"""API keys, their balances and limits, the usage log, and the database that holds them."""

@@ -1,80 +1,85 @@
-"""The database: created and migrated when it is first used."""
+"""What the stores ask of a database. It is created and migrated when it is first used."""
 
-import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
+from typing import NamedTuple
 
 import alembic.command
 import alembic.config
 import alembic.util
-from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine
-from sqlalchemy.exc import DBAPIError
+import sqlalchemy.exc
+from sqlalchemy import Connection, Engine
 
 from tokentell.errors import DatabaseUnavailable
 
 
-class Database:
-    """SQLite takes one writer at a time, so a process has one connection, and its threads take turns."""
+class Turn(NamedTuple):
+    """A transaction that holds its lock."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self.path = data_dir / "tokentell.db"
-        self._engine: Engine | None = None
-        self._turn = threading.Lock()
+    connection: Connection
+    now: datetime  # UTC, by the one clock that all hosts share
 
-    def exists(self) -> bool:
-        return self.path.exists()
+
+class Database(ABC):
+    name: str  # with no password
+    setting: str  # the variable that chose it
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._is_migrated = False
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[Connection]:
-        """One that is not `durable` outlives its process, but not always a power cut."""
+    def reading(self) -> Iterator[Connection]:
+        with self._ready(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self, subject: str, *, durable: bool = True) -> Iterator[Turn]:
+        """All who write on one subject take turns, whatever their thread, process or host.
+
+        A turn that is not `durable` outlives its process, but not always a power cut on its machine.
+        """
+        with self._ready(), self._turn(subject, durable) as turn:
+            yield turn
+
+    def check(self) -> None:
+        with self.reading() as connection:
+            connection.exec_driver_sql("SELECT version_num FROM alembic_version")
+
+    def exists(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        """No connection may cross a fork. The next transaction opens a new one."""
+        self._engine.dispose()
+
+    @abstractmethod
+    def _turn(self, subject: str, durable: bool) -> AbstractContextManager[Turn]: ...
+
+    def _migrate(self) -> None:
+        with self._turn("the schema", durable=True) as turn:
+            config = alembic.config.Config(attributes={"connection": turn.connection})
+            config.set_main_option("script_location", "tokentell.accounts:migrations")
+            alembic.command.upgrade(config, "head")
+
+    @contextmanager
+    def _ready(self) -> Iterator[None]:
         try:
-            with self._turn:
-                self._engine = self._engine or self._open()
-                with self._engine.begin() as connection:
-                    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                    yield connection
-        except DBAPIError as error:
+            if not self._is_migrated:
+                self._migrate()
+                self._is_migrated = True
+            yield
+        except sqlalchemy.exc.DBAPIError as error:
             raise self._unavailable(error.orig) from error
+        except sqlalchemy.exc.TimeoutError as error:
+            raise self._unavailable("every connection is waiting for it") from error
         except OSError as error:
             raise self._unavailable(error) from error
         except alembic.util.CommandError as error:
             raise self._unavailable(f"a later version of tokentell wrote it ({error})") from error
 
-    def close(self) -> None:
-        """No connection may cross a fork. The next transaction opens a new one."""
-        if self._engine:
-            self._engine.dispose()
-
-    def _open(self) -> Engine:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        options = {"check_same_thread": False, "timeout": 30}
-        engine = create_engine(
-            URL.create("sqlite", database=str(self.path)), poolclass=StaticPool, connect_args=options
-        )
-        with FileLock(self.path.with_suffix(".lock")):
-            if not self.exists():
-                self.path.touch(mode=0o600)
-            try:
-                _migrate(engine)
-            finally:
-                engine.dispose()
-        return engine
-
     def _unavailable(self, cause: object) -> DatabaseUnavailable:
-        return DatabaseUnavailable(f"cannot use the database {self.path} (TOKENTELL_DATA_DIR): {cause}")
-
-
-def now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
-
-
-def _migrate(engine: Engine) -> None:
-    with engine.begin() as connection:
-        connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never wait for the writer
-        connection.exec_driver_sql("BEGIN IMMEDIATE")  # the driver opens no transaction for DDL
-        config = alembic.config.Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "tokentell.accounts:migrations")
-        alembic.command.upgrade(config, "head")
+        one_line = " ".join(str(cause).split())
+        return DatabaseUnavailable(f"cannot use the database {self.name} ({self.setting}): {one_line}")

@@ -2,19 +2,22 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cachetools.func import ttl_cache
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import Row, Select, func, insert, select, update
 
-from tokentell.accounts.database import Database, now
+from tokentell.accounts.database import Database
+from tokentell.accounts.periodic import repeat
 from tokentell.accounts.tables import api_keys
+from tokentell.errors import DatabaseUnavailable
 
 RECHECK_SECONDS = 2  # how long a revoked key can go on working
 
 _ID_LENGTH = 16
+_WORKS = api_keys.c.revoked_at.is_(None)
 
 
 class KeyRecord(NamedTuple):
@@ -22,58 +25,88 @@ class KeyRecord(NamedTuple):
     name: str
     created_at: datetime
     revoked_at: datetime | None
+    requests_per_minute: int | None
+    credit_nanodollars: int | None
+    balance_nanodollars: int | None
+
+
+class Identity(NamedTuple):
+    key: str
+    key_id: str
 
 
 class KeyStore:
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self._database = database
 
-    def create(self, name: str) -> str:
+    def create(self, name: str, credit: int | None = None, requests_per_minute: int | None = None) -> str:
         key = f"tt_{secrets.token_hex(24)}"
-        row = {"id": key_id(key), "sha256": _sha256(key), "name": name, "created_at": now()}
-        with self.database.transaction() as connection:
-            connection.execute(insert(api_keys), row)
+        with self._database.writing(key_id(key)) as turn:
+            created_at = turn.now.replace(microsecond=0)
+            record = KeyRecord(key_id(key), name, created_at, None, requests_per_minute, credit, credit)
+            turn.connection.execute(insert(api_keys), {**record._asdict(), "sha256": _sha256(key)})
         return key
 
     def records(self) -> list[KeyRecord]:
-        if not self.database.exists():
-            return []
         query = select(*(api_keys.c[name] for name in KeyRecord._fields)).order_by(api_keys.c.created_at)
-        with self.database.transaction() as connection:
-            return [KeyRecord(*row) for row in connection.execute(query)]
+        return [KeyRecord(*row) for row in self._read(query)]
 
-    def matching(self, handle: str) -> list[str]:
+    def matching(self, handle: str, *, revoked_too: bool = False) -> list[str]:
         """The id of the key that `handle` is, or is the id of; else those of working keys of that name."""
         records = self.records()
         exact = [record.id for record in records if record.id in (handle, key_id(handle))]
-        return exact or [
-            record.id for record in records if handle and handle == record.name and not record.revoked_at
-        ]
+        named = (record for record in records if handle and handle == record.name)
+        return exact or [record.id for record in named if revoked_too or not record.revoked_at]
 
     def revoke(self, record_id: str) -> None:
-        revoked_at = func.coalesce(api_keys.c.revoked_at, now())
-        with self.database.transaction() as connection:
-            connection.execute(
-                update(api_keys).where(api_keys.c.id == record_id).values(revoked_at=revoked_at)
-            )
+        with self._database.writing(record_id) as turn:
+            revocation = update(api_keys).where(api_keys.c.id == record_id, _WORKS)
+            turn.connection.execute(revocation, {"revoked_at": turn.now.replace(microsecond=0)})
 
     def is_active(self, sha256: str) -> bool:
-        if not self.database.exists():  # a stateless deployment never makes one
-            return False
-        query = select(api_keys.c.id).where(api_keys.c.sha256 == sha256, api_keys.c.revoked_at.is_(None))
-        with self.database.transaction() as connection:
-            return connection.scalar(query) is not None
+        return bool(self._read(select(api_keys.c.id).where(api_keys.c.sha256 == sha256, _WORKS)))
+
+    def active(self) -> set[str]:
+        return {sha256 for (sha256,) in self._read(select(api_keys.c.sha256).where(_WORKS))}
+
+    def edition(self) -> object:
+        """Changes when a key is made or revoked. Neither is ever undone."""
+        return self._read(select(func.count(), func.count(api_keys.c.revoked_at)))
+
+    def _read(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
+        if not self._database.exists():
+            return []
+        with self._database.reading() as connection:
+            return connection.execute(query).all()
 
 
 class KeyChecker:
     def __init__(self, store: KeyStore, environment_keys: Iterable[str] = ()) -> None:
-        self._environment = set(map(_sha256, environment_keys))
+        self._store, self._edition = store, object()
+        self._known = self._environment = set(map(_sha256, environment_keys))
         self._is_stored = ttl_cache(maxsize=10_000, ttl=RECHECK_SECONDS)(store.is_active)
 
-    def identify(self, key: str) -> str | None:
-        """The id of a key that works."""
-        sha256 = _sha256(key)
-        return sha256[:_ID_LENGTH] if sha256 in self._environment or self._is_stored(sha256) else None
+    def identify(self, *offered: str) -> Identity | None:
+        """The first that works. An outage matters only if none is known to."""
+        outage = None
+        for key in offered:
+            sha256 = _sha256(key)
+            try:
+                if sha256 in self._known or self._is_stored(sha256):
+                    return Identity(key, sha256[:_ID_LENGTH])
+            except DatabaseUnavailable as error:
+                outage = error
+        if outage:
+            raise outage
+        return None
+
+    def follow_store(self) -> None:
+        """Keeps a copy of the working keys, so that counts never wait for the database or fail with it."""
+        repeat(self._refresh, RECHECK_SECONDS / 2)
+
+    def _refresh(self) -> None:
+        if (edition := self._store.edition()) != self._edition:
+            self._known, self._edition = self._environment | self._store.active(), edition
 
 
 def key_id(key: str) -> str:

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from tokentell.exchange import Usage
+from tokentell.settings import ModelSettings
 
 
 class Prices(NamedTuple):
@@ -11,8 +12,8 @@ class Prices(NamedTuple):
     output: int
 
     @classmethod
-    def per_million(cls, input_dollars: Decimal | int, output_dollars: Decimal | int) -> "Prices":
-        return cls(int(input_dollars * 1000), int(output_dollars * 1000))
+    def of(cls, model: ModelSettings) -> "Prices":
+        return cls(int((model.input_price or 0) * 1000), int((model.output_price or 0) * 1000))
 
     @property
     def cached(self) -> int:
@@ -25,6 +26,13 @@ class Prices(NamedTuple):
             + usage.cached * self.cached
             + usage.output * self.output
         )
+
+    def saving(self, cached_tokens: int) -> int:
+        return cached_tokens * (self.input - self.cached)
+
+
+def dollars(nanodollars: int) -> Decimal:
+    return Decimal(nanodollars) / 10**9
 
 
 def billed_tokens(usage: Usage) -> int:

@@ -11,6 +11,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    text,
 )
 
 metadata = MetaData()
@@ -23,6 +24,9 @@ api_keys = Table(
     Column("name", String, nullable=False),
     Column("created_at", DateTime, nullable=False),  # times are UTC
     Column("revoked_at", DateTime),
+    Column("requests_per_minute", BigInteger),  # null is the default
+    Column("credit_nanodollars", BigInteger),  # all that it was ever given
+    Column("balance_nanodollars", BigInteger),  # null for a key that is not prepaid
 )
 
 prefix_blocks = Table(
@@ -32,22 +36,25 @@ prefix_blocks = Table(
     Column("expires_at", Double, nullable=False, index=True),  # seconds since the epoch
 )
 
-_COUNTS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "billed_tokens")
+COUNTS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "billed_tokens")
+_HELD = text("held_until IS NOT NULL")
 
 usage_log = Table(
     "usage_log",
     metadata,
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    Column("time", DateTime, nullable=False),
+    Column("time", DateTime, nullable=False, index=True),
     Column("key_id", String(16), nullable=False),
     Column("model", String, nullable=False),
     Column("endpoint", String, nullable=False),
     Column("outcome", String, nullable=False),
-    *(
-        Column(name, BigInteger, nullable=False, server_default="0")
-        for name in (*_COUNTS, "cost_nanodollars")
-    ),
+    *(Column(name, BigInteger, nullable=False, server_default="0") for name in (*COUNTS, "cost_nanodollars")),
     Column("engine_prompt_tokens", BigInteger),
     Column("engine_cached_tokens", BigInteger),
+    Column("request_id", String, index=True, unique=True),
+    Column("saved_nanodollars", BigInteger),
+    Column("held_nanodollars", BigInteger),  # null for a call that was not prepaid
+    Column("held_until", DateTime),
     Index("ix_usage_log_key_id_time", "key_id", "time"),
+    Index("ix_usage_log_holds", "key_id", "held_until", sqlite_where=_HELD, postgresql_where=_HELD),
 )

@@ -1,53 +1,93 @@
-"""The usage log: one row for each call to an engine. It holds no text of a prompt or a reply."""
+"""Reading the usage log."""
 
-from typing import Literal
+import threading
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time
+from typing import Any, NamedTuple
 
-from sqlalchemy import insert, update
+from sqlalchemy import ColumnElement, Select, String, cast, func, select, tuple_
 
-from tokentell.accounts.database import Database, now
-from tokentell.accounts.prices import Prices, billed_tokens
-from tokentell.accounts.tables import usage_log
-from tokentell.exchange import Usage
+from tokentell.accounts.database import Database
+from tokentell.accounts.prices import dollars
+from tokentell.accounts.tables import COUNTS, api_keys, usage_log
+from tokentell.conversation import Json
+from tokentell.errors import InvalidRequest
 
-Outcome = Literal["completed", "hung_up", "failed"]
+FIGURES = (*COUNTS, "cost_nanodollars", "saved_nanodollars")
+# The engine may have reused another key's prompt, so its figures are for the operator alone.
+OPERATORS_COLUMNS = ("key_name", "engine_prompt_tokens", "engine_cached_tokens")
+
+_row = usage_log.c
+_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **_row,
+    "key_name": select(api_keys.c.name).where(api_keys.c.id == _row.key_id).scalar_subquery(),
+    "date": cast(func.date(_row.time), String),
+}
+ROW_NAMES = ("request_id", "time", "key_id", "model", "endpoint", "outcome", *FIGURES, *OPERATORS_COLUMNS)
+
+
+class Selection(NamedTuple):
+    key_id: str | None = None
+    model: str | None = None
+    first_day: date | None = None  # UTC
+    last_day: date | None = None
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        if self.key_id:
+            yield _row.key_id == self.key_id
+        if self.model:
+            yield func.lower(_row.model) == func.lower(self.model)
+        if self.first_day:
+            yield _row.time >= datetime.combine(self.first_day, time.min)
+        if self.last_day:
+            yield _row.time <= datetime.combine(self.last_day, time.max)
 
 
 class UsageLog:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._readers = threading.Semaphore(2)  # the other connections are kept for billing
 
-    def open_row(self, key_id: str, model_id: str, endpoint: str, input_tokens: int) -> int:
-        """If the worker dies, the row stays as it is now: unfinished, at no cost."""
-        row = {
-            "time": now(),
-            "key_id": key_id,
-            "model": model_id,
-            "endpoint": endpoint,
-            "outcome": "unfinished",
-        }
-        with self._database.transaction(durable=False) as connection:
-            inserted = connection.execute(insert(usage_log), {**row, "input_tokens": input_tokens})
-            return inserted.lastrowid
+    def page(self, selection: Selection, size: int, after: str | None = None) -> list[Json]:
+        """Newest first, from behind the row whose request id is `after`."""
+        query = select(*_labelled(ROW_NAMES)).order_by(_row.time.desc(), _row.id.desc()).limit(size)
+        if after:
+            place = select(_row.time, _row.id).where(_row.request_id == after)
+            if not (found := self._read(place, Selection(selection.key_id))):
+                raise InvalidRequest("`after` is not the request id of a row in this key's log")
+            query = query.where(tuple_(_row.time, _row.id) < tuple(found[0].values()))
+        rows = self._read(query, selection)
+        return [_with_dollars(row | {"time": f"{row['time']:%Y-%m-%dT%H:%M:%S.%f}Z"}) for row in rows]
 
-    def settle(
-        self,
-        row_id: int,
-        outcome: Outcome,
-        usage: Usage,
-        prices: Prices,
-        engine_figures: tuple[int | None, int | None],
-    ) -> None:
-        is_billed = outcome != "failed"
-        values = {
-            "outcome": outcome,
-            "input_tokens": usage.input,
-            "cached_tokens": usage.cached,
-            "output_tokens": usage.output,
-            "reasoning_tokens": usage.reasoning,
-            "billed_tokens": billed_tokens(usage) if is_billed else 0,
-            "cost_nanodollars": prices.cost(usage) if is_billed else 0,
-            "engine_prompt_tokens": engine_figures[0],
-            "engine_cached_tokens": engine_figures[1],
-        }
-        with self._database.transaction() as connection:
-            connection.execute(update(usage_log).where(usage_log.c.id == row_id), values)
+    def rows(self, selection: Selection) -> Iterator[Json]:
+        after = None
+        while page := self.page(selection, 1_000, after):
+            yield from page
+            after = page[-1]["request_id"]
+
+    def sums(self, selection: Selection, by: Sequence[str]) -> list[Json]:
+        groups = _labelled(by)
+        figures = (func.sum(_row[name]).label(name) for name in FIGURES)
+        query = select(*groups, func.count().label("requests"), *figures).group_by(*groups).order_by(*groups)
+        return [{name: row[name] for name in by} | totals([row]) for row in self._read(query, selection)]
+
+    def _read(self, query: Select[*tuple[Any, ...]], selection: Selection) -> list[Json]:
+        if not self._database.exists():
+            return []
+        with self._readers, self._database.reading() as connection:
+            return list(map(dict, connection.execute(query.where(*selection.conditions())).mappings()))
+
+
+def totals(sums: Sequence[Json]) -> Json:
+    added: Json = {name: sum(int(row[name] or 0) for row in sums) for name in ("requests", *FIGURES)}
+    hit_rate = round(added["cached_tokens"] / max(added["input_tokens"], 1), 4)
+    return _with_dollars(added) | {"cache_hit_rate": hit_rate}
+
+
+def _labelled(names: Sequence[str]) -> list[ColumnElement[Any]]:
+    return [_COLUMNS[name].label(name) for name in names]
+
+
+def _with_dollars(row: Json) -> Json:
+    amounts = {name: row[f"{name}_nanodollars"] for name in ("cost", "saved")}
+    return row | {f"{name}_usd": None if n is None else dollars(n) for name, n in amounts.items()}

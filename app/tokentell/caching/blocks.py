@@ -32,7 +32,7 @@ def _positions(model: ServedModel, counted: Counted) -> "array[int]":
     positions = array("Q")
     for run in counted.runs:
         positions.fromlist(run.ids)
-    images = [image for message in counted.conversation.messages for image in message.images]
+    images = counted.conversation.images
     for place, number in sorted(_image_places(model, counted.conversation, len(images)), reverse=True):
         words = array("Q", hashlib.sha256(images[number].data).digest())
         positions[place:place] = array("Q", islice(cycle(words), image_tokens(images[number])))

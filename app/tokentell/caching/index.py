@@ -3,7 +3,7 @@
 import time
 from itertools import takewhile
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, delete, insert, select
 
 from tokentell.accounts.database import Database
 from tokentell.accounts.tables import prefix_blocks
@@ -19,7 +19,7 @@ class PrefixIndex:
     def known_blocks(self, hashes: list[bytes]) -> int:
         """How many of a prompt's leading blocks were recently sent."""
         known: set[bytes] = set()
-        with self._database.transaction(durable=False) as connection:
+        with self._database.reading() as connection:
             for batch in _batches(hashes):
                 query = select(prefix_blocks.c.hash).where(batch, prefix_blocks.c.expires_at > time.time())
                 known.update(connection.scalars(query))
@@ -28,7 +28,8 @@ class PrefixIndex:
     def record(self, hashes: list[bytes]) -> None:
         """They are known for a lifetime from now."""
         now = time.time()
-        with self._database.transaction(durable=False) as connection:
+        # Prompts that share any block share the first.
+        with self._database.writing(hashes[0].hex(), durable=False) as (connection, _):
             for batch in _batches(hashes):
                 connection.execute(delete(prefix_blocks).where(batch))
             # A prompt's end expires a moment before its start, which is of use without it.
@@ -36,18 +37,23 @@ class PrefixIndex:
                 {"hash": h, "expires_at": now + self._lifetime - n / 1e6} for n, h in enumerate(hashes)
             )
             connection.execute(insert(prefix_blocks), list(expiries))
-            self._until_pruning -= len(hashes)
-            if self._until_pruning < 0:
-                self._prune(connection, now)
+        self._until_pruning -= len(hashes)
+        if self._until_pruning < 0:
+            self._prune(now)
 
-    def _prune(self, connection: Connection, now: float) -> None:
+    def _prune(self, now: float) -> None:
         """A worker adds at most a hundredth of the limit between prunings."""
         self._until_pruning = self._most_blocks // 100
-        expiry = prefix_blocks.c.expires_at
-        first_surplus = connection.scalar(
-            select(expiry).order_by(expiry.desc()).offset(self._most_blocks).limit(1)
-        )
-        connection.execute(delete(prefix_blocks).where(expiry <= max(now, first_surplus or 0)))
+        block = prefix_blocks.c
+        with self._database.reading() as connection:
+            newest_first = select(block.expires_at).order_by(block.expires_at.desc())
+            first_surplus = connection.scalar(newest_first.offset(self._most_blocks).limit(1))
+        surplus = select(block.hash).where(block.expires_at <= max(now, first_surplus or 0))
+        with self._database.writing("pruning", durable=False) as (connection, _):
+            # Waiting for a block that is being renewed could be a deadlock.
+            connection.execute(
+                delete(prefix_blocks).where(block.hash.in_(surplus.with_for_update(skip_locked=True)))
+            )
 
 
 def _batches(hashes: list[bytes]) -> list[ColumnElement[bool]]:

@@ -4,10 +4,12 @@ from typing import Any
 
 import click
 
+from tokentell.cli.copy_to_postgresql import copy_to_postgresql
 from tokentell.cli.count import count
 from tokentell.cli.keys import keys
 from tokentell.cli.models import models
 from tokentell.cli.serve import serve
+from tokentell.cli.usage import usage
 from tokentell.cli.verify import verify
 from tokentell.errors import TokentellError, UnknownModel
 
@@ -24,7 +26,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, count, models, keys, verify],
+    commands=[serve, count, models, keys, usage, verify, copy_to_postgresql],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tokentell")
@@ -32,5 +34,5 @@ def main() -> None:
     """Exact token counts for open-weight models.
 
     Settings come from the TOML file that TOKENTELL_CONFIG names, and from TOKENTELL_DATA_DIR,
-    TOKENTELL_MODELS_DIR and TOKENTELL_API_KEYS.
+    TOKENTELL_DATABASE_URL, TOKENTELL_MODELS_DIR, TOKENTELL_API_KEYS and TOKENTELL_METRICS_TOKEN.
     """

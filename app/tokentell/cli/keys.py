@@ -1,60 +1,92 @@
 """tokentell keys"""
 
-from typing import TYPE_CHECKING
+import re
+from decimal import Decimal
+from typing import Any
 
 import click
 
+from tokentell.accounts.prices import dollars
 from tokentell.cli.output import json_option, print_json, print_table
+from tokentell.cli.store import open_accounts, stored_key
 from tokentell.conversation import mend_unicode
-from tokentell.settings import load_settings
 
-if TYPE_CHECKING:
-    from tokentell.accounts.keys import KeyStore
+_AMOUNT = re.compile(r"([-+]?)\$?(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})")
+_RATE = click.IntRange(1, 10**9)
+
+key_argument = click.argument("key", metavar="ID|NAME|KEY")
+
+
+def _nanodollars(_context: click.Context, _parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (amount := _AMOUNT.fullmatch(text.strip())):
+        raise click.BadParameter(
+            "give dollars as in 1250.50: no commas, and at most nine digits on each side"
+        )
+    return int(Decimal(amount[1] + amount[2]).scaleb(9))
 
 
 @click.group()
 def keys() -> None:
-    """Create, list and revoke API keys."""
+    """Manage API keys, their balances and their rate limits."""
 
 
 @keys.command()
 @click.argument("name", default="")
-def create(name: str) -> None:
+@click.option(
+    "--credit", metavar="DOLLARS", callback=_nanodollars, help="A prepaid balance.  [default: none]"
+)
+@click.option("--rate-limit", metavar="N", type=_RATE, help="Generation requests a minute.")
+def create(name: str, credit: int | None, rate_limit: int | None) -> None:
     """Make a key, and print it this once. NAME is a label for you."""
-    click.echo(_store().create(mend_unicode(name)))
+    if credit and credit < 0:
+        raise click.BadParameter("it cannot be negative", param_hint="--credit")
+    click.echo(open_accounts().keys.create(mend_unicode(name), credit, rate_limit))
 
 
 @keys.command("list")
 @json_option
 def list_keys(as_json: bool) -> None:
     """List the stored keys. Those in TOKENTELL_API_KEYS are not stored."""
-    records = _store().records()
+    records = open_accounts().keys.records()
     if as_json:
         print_json([record._asdict() for record in records])
-    else:
-        print_table(["ID", "NAME", "CREATED (UTC)", "REVOKED (UTC)"], records)
+        return
+    rows: list[list[Any]] = [
+        [*r[:4], r.requests_per_minute, r.balance_nanodollars and dollars(r.balance_nanodollars)]
+        for r in records
+    ]
+    print_table(["ID", "NAME", "CREATED (UTC)", "REVOKED (UTC)", "RATE LIMIT", "BALANCE ($)"], rows)
+
+
+@keys.command(context_settings={"ignore_unknown_options": True})  # so that -5 is an amount
+@key_argument
+@click.argument("amount", metavar="DOLLARS", callback=_nanodollars)
+def credit(key: str, amount: int) -> None:
+    """Add to a key's balance, or with a negative amount take from it. From then on the key is prepaid."""
+    accounts = open_accounts()
+    key_id = stored_key(accounts, key)
+    click.echo(f"The balance of {key_id} is ${dollars(accounts.ledger.add_credit(key_id, amount)):f}")
 
 
 @keys.command()
-@click.argument("key", metavar="ID|NAME|KEY")
+@key_argument
+@click.argument("rate", metavar="N|default")
+def limit(key: str, rate: str) -> None:
+    """Set how many generation requests a key may make in a minute."""
+    number = None if rate == "default" else _RATE(rate)
+    accounts = open_accounts()
+    key_id = stored_key(accounts, key)
+    accounts.ledger.set_rate(key_id, number)
+    click.echo(f"{key_id} may make {accounts.ledger.account(key_id).requests_per_minute} requests a minute")
+
+
+@keys.command()
+@key_argument
 def revoke(key: str) -> None:
     """Stop a key. A running service refuses it within 5 seconds."""
-    store = _store()
-    found = store.matching(mend_unicode(key))
-    if not found:
-        raise click.ClickException("no stored key matches; `tokentell keys list` shows their ids")
-    if len(found) > 1:
-        raise click.ClickException(f"{len(found)} keys have that name; give one's id: {', '.join(found)}")
-    store.revoke(found[0])
-    click.echo(f"Revoked {found[0]}")
-
-
-def _store() -> "KeyStore":
-    # The other commands start faster without SQLAlchemy.
-    from tokentell.accounts.database import Database
-    from tokentell.accounts.keys import KeyStore
-
-    database = Database(load_settings().data_dir)
-    click.echo(f"Database: {database.path}", err=True)
-    click.get_current_context().call_on_close(database.close)
-    return KeyStore(database)
+    accounts = open_accounts()
+    key_id = stored_key(accounts, key)
+    accounts.keys.revoke(key_id)
+    click.echo(f"Revoked {key_id}")

@@ -1,16 +1,30 @@
-"""Tables and JSON on standard output."""
+"""Tables, JSON and CSV on standard output."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import click
+from defusedcsv import csv
+
+from tokentell.conversation import Json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, default=str))
+    click.echo(json.dumps(value, indent=2, default=lambda v: float(v) if type(v) is Decimal else str(v)))
+
+
+def print_csv(names: Sequence[str], rows: Iterable[Json]) -> None:
+    """A spreadsheet takes no cell for a formula."""
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows(
+        ["" if row[name] is None else _cell(row[name]).strip() for name in names] for row in rows
+    )
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -22,5 +36,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def _cell(value: object) -> str:
-    text = "-" if value is None else str(value)
+    text = "-" if value is None else f"{value:f}" if isinstance(value, Decimal) else str(value)
     return text if text.isprintable() else ascii(text)  # a file's name must not steer the terminal

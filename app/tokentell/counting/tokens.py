@@ -33,8 +33,8 @@ def count_texts(model: ServedModel, texts: Sequence[str]) -> list[int]:
 def count_conversation(model: ServedModel, conversation: Conversation) -> Counted:
     tokenizer, prompt = model.tokenizer, render(model, conversation)
     runs = tokenizer.runs(tokenizer.cut(prompt))
-    images = [part for message in conversation.messages for part in message.parts if type(part) is Image]
-    return Counted(conversation, prompt, runs, sum(map(len, runs)) + sum(map(image_tokens, images)))
+    tokens = sum(map(len, runs)) + sum(map(image_tokens, conversation.images))
+    return Counted(conversation, prompt, runs, tokens)
 
 
 def render(model: ServedModel, conversation: Conversation) -> Prompt:

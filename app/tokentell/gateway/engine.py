@@ -1,5 +1,6 @@
 """The client of the operator's engines."""
 
+import contextvars
 import queue
 import threading
 from collections.abc import Callable, Iterator
@@ -96,7 +97,8 @@ class EngineStream:
         self._model_id, self._input_tokens = model_id, input_tokens
         self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
         self._interrupter = Interrupter()
-        threading.Thread(target=self._read, args=(body,), daemon=True).start()
+        context = contextvars.copy_context()  # it has the request's id, for the log
+        threading.Thread(target=context.run, args=(self._read, body), daemon=True).start()
 
     @property
     def was_delivered(self) -> bool:

@@ -33,7 +33,8 @@ class CapTooLarge(PromptTooLong):
 
 
 def from_exception(model_id: str, error: Exception) -> EngineError:
-    log.warning("%s: the engine failed: %r", model_id, error)
+    cause = error if isinstance(error, httpx2.NetworkError) else type(error)  # others may quote the reply
+    log.warning("%s: the engine failed: %r", model_id, cause)
     match error:
         case httpx2.ConnectError() | httpx2.ConnectTimeout():
             return EngineUnavailable("the engine cannot be reached")
@@ -58,13 +59,9 @@ def from_answer(model_id: str, status: int | None, data: bytes, input_tokens: in
     # These are faults of the service's own settings, and would mislead a caller about theirs.
     if 400 <= status < 500 and status not in (401, 402, 403, 404, 405, 407):
         return EngineRefusal(status, message)
-    if status < 500:
-        hint = "Check engine_url, engine_model and engine_key"
-        log.warning("%s: the engine answered %d: %.200r. %s", model_id, status, message, hint)
-    else:  # its message can quote the prompt or the reply
-        log.warning(
-            "%s: the engine answered %d (%.40r); see its own log", model_id, status, error.get("type")
-        )
+    # Its message can quote the prompt, the reply or its key.
+    hint = "check engine_url, engine_model and engine_key" if status < 500 else "see its own log"
+    log.warning("%s: the engine answered %d (%.40r); %s", model_id, status, error.get("type"), hint)
     return (EngineUnavailable if status == 503 else EngineTimeout if status == 504 else EngineError)(
         f"the engine answered with an error ({status})"
     )

@@ -4,18 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokentell.accounts.database import Database
-from tokentell.accounts.usage import UsageLog
+import msgspec
+
+from tokentell.accounts.accounts import Accounts
+from tokentell.accounts.ledger import Ledger
 from tokentell.caching.index import PrefixIndex
 from tokentell.conversation import Conversation, Json
 from tokentell.counting.memory import Count
-from tokentell.counting.tokens import count_conversation
+from tokentell.counting.tokens import count_conversation, image_tokens
 from tokentell.errors import PromptTooLong
-from tokentell.exchange import Wishes
+from tokentell.exchange import Usage, Wishes
 from tokentell.gateway.engine import Engines, engine_url
 from tokentell.gateway.links import Links, is_public
 from tokentell.gateway.request import check_request, engine_request
 from tokentell.gateway.watch import Watch
+from tokentell.metrics import Metrics
 from tokentell.models.served import ServedModel
 from tokentell.settings import Settings
 
@@ -24,6 +27,7 @@ class Caller(NamedTuple):
     key_id: str
     cache_salt: str
     endpoint: str
+    request_id: str
 
 
 class Order(NamedTuple):
@@ -36,21 +40,30 @@ class Order(NamedTuple):
     input: Count
     body: Json
 
+    def most_usage(self) -> Usage:
+        """Only its engine can count a closed model's input, but no token is shorter than a byte."""
+        tokens = self.input.tokens
+        if self.model.is_closed:
+            images = sum(image_tokens(image) - len(image.data_url) for image in self.conversation.images)
+            tokens = len(msgspec.json.encode(self.body)) + images
+        return Usage(tokens, 0, self.body["max_tokens"], 0)
+
 
 @dataclass
 class Gateway:
     index: PrefixIndex
-    usage_log: UsageLog
+    ledger: Ledger
     links: Links
     heartbeat_seconds: float
     engines: Engines = field(default_factory=Engines)
     watch: Watch = field(default_factory=Watch)
+    metrics: Metrics = field(default_factory=Metrics)
 
     @classmethod
-    def configured(cls, settings: Settings, database: Database) -> "Gateway":
-        index = PrefixIndex(database, settings.cache_seconds, settings.cache_blocks)
+    def configured(cls, settings: Settings, accounts: Accounts) -> "Gateway":
+        index = PrefixIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
         links = Links((lambda _: True) if settings.private_image_links else is_public)
-        return cls(index, UsageLog(database), links, settings.heartbeat_seconds)
+        return cls(index, accounts.ledger, links, settings.heartbeat_seconds)
 
     def prepare(
         self,

@@ -1,20 +1,24 @@
 """One generation, from the call to the engine to its row in the usage log."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 
 import msgspec
 
-from tokentell.accounts.prices import Prices
-from tokentell.accounts.usage import Outcome
+from tokentell.accounts.ledger import Call, Outcome
+from tokentell.accounts.prices import Prices, dollars
 from tokentell.caching.blocks import block_hashes
 from tokentell.counting.tokens import count_conversation, count_text
-from tokentell.errors import CallerGone, EngineError, TokentellError
+from tokentell.errors import CallerGone, DatabaseUnavailable, EngineError, TokentellError
 from tokentell.exchange import Ended, Event, Usage
 from tokentell.gateway.chunks import Chunk
 from tokentell.gateway.gateway import Gateway, Order
 from tokentell.gateway.transcript import Transcript
 
+log = logging.getLogger(__name__)
+
+_LOG_LINE = "%s key=%s model=%s input=%d cached=%d output=%d cost=$%.9f"
 _LOOK_SECONDS = 0.25  # between looks at whether the caller is still there
 
 
@@ -25,16 +29,15 @@ class Generation:
         self._gateway, self._order, self._has_hung_up = gateway, order, has_hung_up
         self._model, self._input = order.model, order.input.tokens
         self._transcript = Transcript()
-        self._accepted = self._settled = False
+        self._accepted = self._is_over = False
         self._seen: int | None = None
-        self._stream = gateway.engines.stream(order.model, order.body, self._input)
-        try:  # while the request is on its way
-            self._row = gateway.usage_log.open_row(
-                order.caller.key_id, order.model.id, order.caller.endpoint, self._input
-            )
-        except TokentellError:
-            self._stream.close()
-            raise
+        caller = order.caller
+        self._call = Call(
+            caller.request_id, caller.key_id, self._model.id, caller.endpoint, Prices.of(self._model.settings)
+        )
+        cap = gateway.ledger.admit(self._call, self._input, order.most_usage())
+        self._stream = gateway.engines.stream(self._model, order.body | {"max_tokens": cap}, self._input)
+        gateway.metrics.running.inc()
 
     def batches(self) -> Iterator[list[Event]]:
         """The events, as they arrive. The first batch may be empty, and a later empty one is a silence."""
@@ -46,7 +49,7 @@ class Generation:
             self.close()
             raise
         except Exception:
-            self._settle("failed")
+            self._abandon("failed")
             raise
         stop = self._transcript.matched_stop
         matched = self._transcript.stop_reason == "stop" and stop in self._order.wishes.sampling.get(
@@ -55,14 +58,21 @@ class Generation:
         yield [*events, Ended(self._transcript.stop_reason, str(stop) if matched else None, usage)]
 
     def close(self) -> None:
-        if self._settled:
+        if self._is_over:
             return
         try:
             self._receive([], 0)
         except TokentellError:  # the engine had failed first
-            self._settle("failed")
+            self._abandon("failed")
         else:
-            self._settle("hung_up" if self._accepted or self._stream.was_delivered else "failed")
+            self._abandon("hung_up" if self._accepted or self._stream.was_delivered else "failed")
+
+    def _abandon(self, outcome: Outcome) -> None:
+        """If the database is down, the row stays unfinished, and its hold runs out."""
+        try:
+            self._settle(outcome)
+        except DatabaseUnavailable as error:
+            log.error("a call was not settled: %s", error)
 
     def _relay(self) -> Iterator[list[Event]]:
         heartbeat = self._gateway.heartbeat_seconds
@@ -120,14 +130,17 @@ class Generation:
         return self._seen
 
     def _settle(self, outcome: Outcome) -> Usage:
-        self._settled = True
-        self._stream.close()
-        settings, engine = self._model.settings, self._transcript.usage
-        usage = self._usage(outcome)
-        prices = Prices.per_million(settings.input_price or 0, settings.output_price or 0)
-        self._gateway.usage_log.settle(
-            self._row, outcome, usage, prices, (engine.prompt_tokens, engine.cached)
-        )
+        gateway, call, engine = self._gateway, self._call, self._transcript.usage
+        was_running, self._is_over = not self._is_over, True
+        try:
+            self._stream.close()
+            usage = self._usage(outcome)
+            cost = gateway.ledger.settle(call, outcome, usage, (engine.prompt_tokens, engine.cached))
+        finally:
+            gateway.ledger.forget(call)
+            gateway.metrics.running.dec(was_running)
+        gateway.metrics.settled(call.model, outcome, usage, cost)
+        log.info(_LOG_LINE, outcome, call.key_id, call.model, *usage[:3], dollars(cost))
         if outcome == "completed" and not self._model.is_closed:
             self._watch()
         return usage
@@ -151,7 +164,7 @@ class Generation:
 
     def _watch(self) -> None:
         wishes, engine = self._order.wishes, self._transcript.usage
-        has_images = any(message.images for message in self._order.conversation.messages)
+        has_images = self._order.conversation.images
         if not (wishes.thinking or wishes.tool_choice or wishes.response_format or has_images):
             self._gateway.watch.compare(self._model.id, self._input, engine)
         if self._seen:

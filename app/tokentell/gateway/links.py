@@ -45,7 +45,7 @@ class Links:
 
     def inline(self, conversation: Conversation) -> Conversation:
         """The conversation with each link replaced by its image."""
-        urls = {image.link for message in conversation.messages for image in message.images if image.link}
+        urls = {image.link for image in conversation.images if image.link}
         if not urls:
             return conversation
         if len(urls) > MOST_LINKS:

@@ -44,6 +44,11 @@ class Catalogue:
             raise UnknownModel(name)
         return model
 
+    def published(self, name: str) -> str:
+        """The id that a name stands for. The usage log also has models that are no longer served."""
+        model = self._by_name.get(name.lower())
+        return model.id if model else name
+
     def preload(self) -> None:
         for problem in self.problems:
             log.warning("%s", problem)

@@ -10,7 +10,10 @@ from tokentell.settings.values import ModelSettings, Settings, checked_folder
 
 __all__ = ["ModelSettings", "Settings", "load_settings"]
 
-_VARIABLES = ("TOKENTELL_CONFIG", "TOKENTELL_DATA_DIR", "TOKENTELL_MODELS_DIR", "TOKENTELL_API_KEYS")
+_VARIABLES = [
+    f"TOKENTELL_{name}"
+    for name in ("CONFIG", "DATA_DIR", "DATABASE_URL", "MODELS_DIR", "API_KEYS", "METRICS_TOKEN")
+]
 
 
 def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
@@ -24,6 +27,9 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
         values["data_dir"] = checked_folder("TOKENTELL_DATA_DIR", data_dir, may_be_new=True)
     if models_dir := environ.get("TOKENTELL_MODELS_DIR"):
         values["models_dir"] = checked_folder("TOKENTELL_MODELS_DIR", models_dir)
+    for name in "database_url", "metrics_token":
+        if value := environ.get(f"TOKENTELL_{name.upper()}", "").strip():
+            values[name] = value
     keys = (key.strip() for key in environ.get("TOKENTELL_API_KEYS", "").split(","))
     return Settings(**values, api_keys=tuple(filter(None, keys)))
 

@@ -17,7 +17,7 @@ def _text(**options: Any) -> fields.String:
 
 
 def _positive_integer() -> fields.Integer:
-    return fields.Integer(strict=True, validate=validate.Range(min=1))
+    return fields.Integer(strict=True, validate=validate.Range(min=1, max=10**9))
 
 
 def _seconds() -> fields.Float:
@@ -79,6 +79,9 @@ class _File(_Table):
     cache_blocks = _positive_integer()
     heartbeat_seconds = _seconds()
     private_image_links = fields.Boolean()
+    database_url = _text()
+    requests_per_minute = _positive_integer()
+    metrics_token = _text()
 
 
 def read_file(path: Path) -> dict[str, Any]:

@@ -44,6 +44,9 @@ class Settings:
     cache_blocks: int = 1_000_000
     heartbeat_seconds: float = 10
     private_image_links: bool = False
+    database_url: str | None = field(default=None, repr=False)
+    requests_per_minute: int = 120
+    metrics_token: str | None = field(default=None, repr=False)
 
 
 def checked_folder(setting: str, value: str, base: Path = Path(), *, may_be_new: bool = False) -> Path:

@@ -1,38 +1,50 @@
 """The Flask application."""
 
-import logging
+import os
 
 from flask import Flask
 
-from tokentell.accounts.database import Database
-from tokentell.accounts.keys import KeyChecker, KeyStore
+from tokentell.accounts.accounts import Accounts
 from tokentell.counting.memory import BodyCounter
 from tokentell.errors import TokentellError
 from tokentell.gateway.gateway import Gateway
+from tokentell.metrics import share_across_workers
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
 from tokentell.web import (
+    balance,
     batch,
     chat_completions,
     count_tokens,
     health,
     input_tokens,
     messages,
+    metrics,
     models,
+    openapi,
     responses,
     tokenize,
+    usage,
 )
 from tokentell.web.auth import require_keys
 from tokentell.web.errors import answer_errors_in_json
 from tokentell.web.lean import LeanFlask
+from tokentell.web.logs import configure_logging
+from tokentell.web.observe import observed
 
 
-def create_app(catalogue: Catalogue, keys: KeyChecker, gateway: Gateway) -> Flask:
+def create_app(
+    catalogue: Catalogue, accounts: Accounts, gateway: Gateway, metrics_token: str | None = None
+) -> Flask:
     app = LeanFlask(__name__, static_folder=None)
     app.url_map.merge_slashes = False  # it would answer with a redirect
+    app.wsgi_app = observed(app.wsgi_app, gateway.metrics if metrics_token else None)  # type: ignore[method-assign, assignment]
     answer_errors_in_json(app)
-    require_keys(app, keys, except_for=health.NAME)
-    app.register_blueprint(health.blueprint())
+    require_keys(app, accounts.checker, except_for={health.NAME, metrics.NAME, openapi.NAME})
+    app.register_blueprint(health.blueprint(accounts.database))
+    app.register_blueprint(openapi.blueprint())
+    if metrics_token:
+        app.register_blueprint(metrics.blueprint(gateway.metrics, metrics_token))
     counter = BodyCounter(catalogue)
     for endpoint in tokenize, count_tokens, input_tokens:
         app.register_blueprint(endpoint.blueprint(counter))
@@ -40,23 +52,25 @@ def create_app(catalogue: Catalogue, keys: KeyChecker, gateway: Gateway) -> Flas
     for served in chat_completions, messages, responses:
         app.register_blueprint(served.blueprint(counter, gateway))
     app.register_blueprint(models.blueprint(catalogue, gateway))
+    app.register_blueprint(usage.blueprint(catalogue, accounts.usage))
+    app.register_blueprint(balance.blueprint(accounts.ledger))
     return app
 
 
 def app_from_environment() -> Flask:
     """The service as gunicorn runs it, with every model that is on this machine loaded."""
-    logging.basicConfig(format="[%(asctime)s] [%(process)d] [%(levelname)s] %(message)s", datefmt="%F %T %z")
+    configure_logging()
     try:
         settings = load_settings()
-        catalogue, store = Catalogue(settings), KeyStore(Database(settings.data_dir))
+        catalogue, accounts = Catalogue(settings), Accounts(settings)
         # Migrate before the fork, and stop the start if a database that is needed cannot be used.
-        if store.database.exists() or any(model.engine_url for model in settings.models.values()):
-            with store.database.transaction():
-                pass
-        store.database.close()
+        if accounts.database.exists() or any(model.engine_url for model in settings.models.values()):
+            accounts.database.check()
+        accounts.database.close()
         catalogue.preload()
     except TokentellError as error:
         raise SystemExit(f"Error: {error}") from None
-    return create_app(
-        catalogue, KeyChecker(store, settings.api_keys), Gateway.configured(settings, store.database)
-    )
+    os.register_at_fork(after_in_child=accounts.checker.follow_store)
+    if settings.metrics_token:
+        share_across_workers()
+    return create_app(catalogue, accounts, Gateway.configured(settings, accounts), settings.metrics_token)

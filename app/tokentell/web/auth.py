@@ -1,6 +1,7 @@
 """Every route needs an API key, unless it is named here."""
 
 import hmac
+from collections.abc import Container
 
 from flask import Flask, request
 from werkzeug.exceptions import Unauthorized
@@ -10,19 +11,23 @@ from tokentell.accounts.keys import KeyChecker
 _KEY, _KEY_ID = "tokentell.key", "tokentell.key_id"
 
 
-def require_keys(app: Flask, keys: KeyChecker, *, except_for: str) -> None:
+def require_keys(app: Flask, keys: KeyChecker, *, except_for: Container[str]) -> None:
     @app.before_request
     def check_key() -> None:
-        if request.blueprint in (None, except_for):  # None: no route matched, so it is a 404 or a 405
+        if (name := request.blueprint) is None or name in except_for:  # None: a 404 or a 405
             return
         environ = request.environ
-        scheme, _, bearer = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-        offered = (bearer.strip() if scheme.lower() == "bearer" else "", environ.get("HTTP_X_API_KEY", ""))
-        for key in offered:  # some clients fill both headers, one of them with a placeholder
-            if key and (key_id := keys.identify(key)):
-                environ[_KEY], environ[_KEY_ID] = key, key_id
-                return
-        raise Unauthorized("Invalid API key" if any(offered) else "Missing authentication")
+        # Some clients fill both headers, one of them with a placeholder.
+        offered = [key for key in (bearer_token(), environ.get("HTTP_X_API_KEY")) if key]
+        if not (found := keys.identify(*offered)):
+            raise Unauthorized("Invalid API key" if offered else "Missing authentication")
+        environ[_KEY], environ[_KEY_ID] = found
+
+
+def bearer_token() -> str:
+    header: str = request.environ.get("HTTP_AUTHORIZATION", "")
+    scheme, _, token = header.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def caller_id() -> str:

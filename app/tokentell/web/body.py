@@ -15,6 +15,7 @@ from tokentell.web.lean import JsonResponse
 MAX_BODY_BYTES = 32 << 20
 
 _JSON_TYPE = re.compile(r"application/([^;]*\+)?json\s*(;|$)", re.IGNORECASE)
+_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def json_body() -> bytes:
@@ -33,7 +34,7 @@ def json_body() -> bytes:
 
 
 def json_reply(body: Json, status: int = 200, afterwards: Callable[[], None] | None = None) -> Response:
-    response = JsonResponse(msgspec.json.encode(body) + b"\n", status, content_type="application/json")
+    response = JsonResponse(_encode(body) + b"\n", status, content_type="application/json")
     if afterwards:
         response.call_on_close(afterwards)
     return response

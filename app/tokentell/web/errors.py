@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 from tokentell.conversation import Json, mend_unicode
 from tokentell.errors import (
     CallerGone,
+    CannotPay,
     DatabaseUnavailable,
     EngineError,
     EngineRefusal,
@@ -19,6 +20,7 @@ from tokentell.errors import (
     InvalidRequest,
     ModelUnavailable,
     PromptTooLong,
+    RateLimited,
     TooLarge,
     UnknownModel,
 )
@@ -27,14 +29,18 @@ from tokentell.web.body import json_reply
 
 log = logging.getLogger(__name__)
 
-_TYPES = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
+_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 429: "rate_limit_error"}
 
 
 class NoSuchModel(NotFound):
     """As both APIs answer a generation request."""
 
 
-_CODES: dict[type, str] = {PromptTooLong: "context_length_exceeded", NoSuchModel: "model_not_found"}
+_CODES: dict[type, str] = {
+    PromptTooLong: "context_length_exceeded",
+    NoSuchModel: "model_not_found",
+    CannotPay: "insufficient_quota",
+}
 
 
 class _Failure(NamedTuple):
@@ -75,7 +81,9 @@ def _response(error: Exception, anthropic_statuses: Container[int]) -> Response:
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     elif status in (429, 503):
-        response.headers["Retry-After"] = str(RETRY_SECONDS)
+        response.headers["Retry-After"] = str(
+            error.retry_seconds if isinstance(error, RateLimited) else RETRY_SECONDS
+        )
     elif isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(sorted(error.valid_methods or ()))
     return response
@@ -92,6 +100,10 @@ def _failure(error: Exception) -> _Failure:
             return _Failure(413, str(error))
         case InvalidRequest():
             return _Failure(400, str(error))
+        case CannotPay():
+            return _Failure(402, str(error))
+        case RateLimited():
+            return _Failure(429, str(error))
         case ModelUnavailable():  # the loader has logged the cause, which is the operator's business
             return _Failure(503, "token counting is temporarily unavailable for this model")
         case EngineRefusal():

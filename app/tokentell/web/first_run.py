@@ -3,8 +3,7 @@
 import json
 import shlex
 
-from tokentell.accounts.database import Database
-from tokentell.accounts.keys import KeyStore
+from tokentell.accounts.accounts import Accounts
 from tokentell.errors import TokentellError
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
@@ -13,21 +12,21 @@ from tokentell.web import tokenize
 
 def welcome(address: str | tuple[str, int], *, tls: bool) -> None:
     settings = load_settings()
-    store = KeyStore(Database(settings.data_dir))
+    accounts = Accounts(settings)
     try:
-        if settings.api_keys or store.records():
+        if settings.api_keys or accounts.keys.records():
             return
-        key = store.create("first")
+        key = accounts.keys.create("first")
     except TokentellError as error:
         raise SystemExit(f"Error: {error}") from None
     finally:
-        store.database.close()
+        accounts.database.close()
     body = json.dumps({"model": _quickest_model(Catalogue(settings)), "text": "Hello, world"})
     print(
         f"\nYour API key, shown only this once:\n\n    {key}\n\nTry it:\n\n"
         f"    curl {_curl_target(address, tls)} -H 'Authorization: Bearer {key}' "
         f"-H 'Content-Type: application/json' -d {shlex.quote(body)}\n\n"
-        f"Its hash is in {store.database.path}. `tokentell keys create` makes another.\n",
+        f"Its hash is in {accounts.database.name}. `tokentell keys create` makes another.\n",
         flush=True,
     )
 

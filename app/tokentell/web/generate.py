@@ -20,6 +20,7 @@ from tokentell.gateway.generation import Generation
 from tokentell.web.auth import cache_salt, caller_id
 from tokentell.web.body import json_body, json_reply
 from tokentell.web.errors import NoSuchModel, error_detail
+from tokentell.web.logs import request_id
 
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}  # the second is for nginx
 
@@ -32,7 +33,8 @@ def generate(format_name: str, counter: BodyCounter, gateway: Gateway) -> Respon
     except UnknownModel as error:
         raise NoSuchModel(f"{error}; GET /v1/models lists them") from None
     assert given.draft
-    caller, conversation = Caller(caller_id(), cache_salt(), request.path), given.draft.conversation()
+    caller = Caller(caller_id(), cache_salt(), request.path, request_id.get())
+    conversation = given.draft.conversation()
     count = partial(counter.count_read, format_name, data, caller.key_id, model, conversation)
     order = gateway.prepare(caller, model, conversation, wishes, count)
     reply = REPLIES[format_name](body, model.id, conversation.tools, order.input.tokens)

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from tokentell.heap import reuse_large_blocks
+from tokentell.metrics import forget_worker
 from tokentell.web.first_run import welcome
 
 bind = "127.0.0.1:8000"
@@ -12,11 +13,19 @@ workers = min(os.cpu_count() or 1, 4)
 worker_class = "gthread"  # the tokenizers release the GIL, so a long text stalls no other request
 threads = 256  # made only when needed
 keepalive = 75  # seconds; longer than the 60 for which nginx keeps an idle connection
+graceful_timeout = 120  # seconds for open streams to finish after SIGTERM
 preload_app = True  # the workers share the vocabularies' memory
 control_socket_disable = True  # two services under one user would take each other's
 
 
 def when_ready(server: Any) -> None:
     welcome(server.LISTENERS[0].getsockname(), tls=server.cfg.is_ssl)
+
+
+def pre_fork(server: Any, worker: Any) -> None:
     reuse_large_blocks()
     gc.freeze()  # or the collector's marks would copy the shared pages into every worker
+
+
+def child_exit(server: Any, worker: Any) -> None:
+    forget_worker(worker.pid)

@@ -1,13 +1,15 @@
 """Probes from load balancers and coding agents. They need no key."""
 
+from cachetools.func import ttl_cache
 from flask import Blueprint
 
+from tokentell.accounts.database import Database
 from tokentell.conversation import Json
 
 NAME = "health"
 
 
-def blueprint() -> Blueprint:
+def blueprint(database: Database) -> Blueprint:
     routes = Blueprint(NAME, __name__)
 
     @routes.get("/")
@@ -15,5 +17,13 @@ def blueprint() -> Blueprint:
     @routes.get("/healthz")
     def health() -> Json:
         return {"status": "ok"}
+
+    @routes.get("/readyz")
+    @ttl_cache(ttl=1)  # anyone may ask
+    def readiness() -> Json:
+        """Models are loaded before the port opens, so only the database is in doubt."""
+        if database.exists():
+            database.check()
+        return {"status": "ready"}
 
     return routes

@@ -61,6 +61,6 @@ def _pricing(model: ServedModel) -> Json:
     names = ("input_per_million_usd", "cached_input_per_million_usd", "output_per_million_usd")
     if model.settings.input_price is None or model.settings.output_price is None:
         return dict.fromkeys(names)
-    prices = Prices.per_million(model.settings.input_price, model.settings.output_price)
+    prices = Prices.of(model.settings)
     values = prices.input, prices.input if model.is_closed else prices.cached, prices.output
     return {name: value / 1000 for name, value in zip(names, values, strict=True)}

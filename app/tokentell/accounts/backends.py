@@ -1,0 +1,90 @@
+"""SQLite for one host and PostgreSQL for several. They differ in how writers take turns."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import URL, create_engine, make_url, text
+from sqlalchemy.exc import ArgumentError
+
+from tokentell.accounts.database import Database, Turn
+from tokentell.errors import SettingsError
+from tokentell.settings import Settings
+
+_POOL = {"pool_size": 8, "max_overflow": 0, "pool_timeout": 10, "pool_use_lifo": True}
+
+
+def database_for(settings: Settings) -> Database:
+    return PostgreSQL(settings.database_url) if settings.database_url else SQLite(settings.data_dir)
+
+
+class SQLite(Database):
+    setting = "TOKENTELL_DATA_DIR"
+
+    def __init__(self, data_dir: Path) -> None:
+        self.path = data_dir / "tokentell.db"
+        self.name = str(self.path)
+        self._writer = threading.Lock()  # SQLite's own wait is a poll, so only processes meet there
+        url = URL.create("sqlite", database=self.name)
+        super().__init__(create_engine(url, connect_args={"timeout": 30}, **_POOL))
+
+    def exists(self) -> bool:
+        """A deployment with no stored key and no engine never makes one."""
+        return self.path.exists()
+
+    @contextmanager
+    def _turn(self, subject: str, durable: bool) -> Iterator[Turn]:
+        with self._writer, self._engine.begin() as connection:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield Turn(connection, datetime.now(UTC).replace(tzinfo=None))
+
+    def _migrate(self) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.path.with_suffix(".lock")):  # a change of journal mode does not wait its turn
+            if not self.exists():
+                self.path.touch(mode=0o600)
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never wait for the writer
+            super()._migrate()
+
+
+class PostgreSQL(Database):
+    setting = "TOKENTELL_DATABASE_URL"
+
+    # The network may drop a connection in silence. The operator's URL can set other times.
+    _PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}  # noqa: RUF012
+    # The server ends the transaction of a host that vanished, and with it the lock.
+    _TAKE_TURN = text(
+        "SELECT timezone('UTC', clock_timestamp()),"
+        " set_config('idle_in_transaction_session_timeout', '20s', true)"
+        " FROM pg_advisory_xact_lock(hashtextextended('tokentell ' || :subject, 0))"
+    )
+
+    def __init__(self, address: str) -> None:
+        url = self._parsed(address)
+        self.name = str(URL.create("postgresql", url.username, None, url.host, url.port, url.database))
+        url = url.set(drivername="postgresql+psycopg", query={**self._PATIENCE, **url.query})
+        # A stricter level would read from before the lock was had.
+        super().__init__(create_engine(url, isolation_level="READ COMMITTED", pool_pre_ping=True, **_POOL))
+
+    @contextmanager
+    def _turn(self, subject: str, durable: bool) -> Iterator[Turn]:
+        with self._engine.begin() as connection:
+            yield Turn(connection, connection.execute(self._TAKE_TURN, {"subject": subject}).scalar_one())
+
+    def _parsed(self, address: str) -> URL:
+        """The message never quotes the address, which holds a password."""
+        try:
+            url = make_url(address.strip())
+        except (ArgumentError, ValueError):
+            url = None
+        if not url or url.get_backend_name() not in ("postgres", "postgresql") or "@" in (url.host or ""):
+            raise SettingsError(
+                f"{self.setting}: give postgresql://USER:PASSWORD@HOST/DATABASE, with any @ / : in the "
+                "password percent-encoded. For SQLite leave it unset"
+            )
+        return url

@@ -1,0 +1,28 @@
+"""A worker's standing jobs on the database."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from tokentell.errors import DatabaseUnavailable
+
+log = logging.getLogger(__name__)
+
+
+def repeat(job: Callable[[], None], seconds: float) -> None:
+    """For as long as this process lives. An outage is logged once."""
+
+    def run() -> None:
+        was_failing = False
+        while True:
+            try:
+                job()
+                was_failing = False
+            except DatabaseUnavailable as error:
+                if not was_failing:
+                    log.error("%s", error)
+                was_failing = True
+            time.sleep(seconds)
+
+    threading.Thread(target=run, daemon=True).start()

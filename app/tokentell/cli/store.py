@@ -1,0 +1,32 @@
+"""The database, for the commands that use it. The others start faster without SQLAlchemy."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from tokentell.conversation import mend_unicode
+from tokentell.settings import load_settings
+
+if TYPE_CHECKING:
+    from tokentell.accounts.accounts import Accounts
+
+
+def open_accounts() -> "Accounts":
+    from tokentell.accounts.accounts import Accounts
+
+    accounts = Accounts(load_settings())
+    click.echo(f"Database: {accounts.database.name}", err=True)
+    click.get_current_context().call_on_close(accounts.database.close)
+    return accounts
+
+
+def one_key(found: list[str]) -> str:
+    if not found:
+        raise click.ClickException("no stored key matches; `tokentell keys list` shows their ids")
+    if len(found) > 1:
+        raise click.ClickException(f"{len(found)} keys have that name; give one's id: {', '.join(found)}")
+    return found[0]
+
+
+def stored_key(accounts: "Accounts", handle: str) -> str:
+    return one_key(accounts.keys.matching(mend_unicode(handle)))

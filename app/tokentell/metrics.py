@@ -1,0 +1,68 @@
+"""Prometheus metrics. No label holds anything that a caller chose."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+    multiprocess,
+    values,
+)
+
+from tokentell.exchange import Usage
+
+_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library takes it from nowhere else
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+
+def share_across_workers() -> None:
+    """Call it before the fork, and before any `Metrics` is made."""
+    folder = os.environ[_FOLDER] = tempfile.mkdtemp(prefix="tokentell-metrics-")
+    values.ValueClass = values.MultiProcessValue()
+    master = os.getpid()
+    atexit.register(lambda: shutil.rmtree(folder) if os.getpid() == master else None)
+
+
+def forget_worker(pid: int) -> None:
+    """Its counters stay in the sums."""
+    multiprocess.mark_process_dead(pid)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = own = CollectorRegistry()
+        self._requests = Counter("tokentell_requests", "HTTP requests", ["endpoint", "status"], registry=own)
+        self._seconds = Histogram(
+            "tokentell_request_seconds",
+            "Until the status is sent",
+            ["endpoint"],
+            buckets=_SECONDS,
+            registry=own,
+        )
+        self.running = Gauge(
+            "tokentell_generations_running", "Not yet settled", multiprocess_mode="livesum", registry=own
+        )
+        self._generations = Counter("tokentell_generations", "Settled", ["model", "outcome"], registry=own)
+        self._tokens = Counter("tokentell_tokens", "Of billed generations", ["model", "kind"], registry=own)
+        self._cost = Counter("tokentell_cost_dollars", "Billed", ["model"], registry=own)
+
+    def answered(self, endpoint: str, status: str, seconds: float) -> None:
+        self._requests.labels(endpoint, status).inc()
+        self._seconds.labels(endpoint).observe(seconds)
+
+    def settled(self, model_id: str, outcome: str, usage: Usage, nanodollars: int) -> None:
+        self._generations.labels(model_id, outcome).inc()
+        if outcome != "failed":
+            self._cost.labels(model_id).inc(nanodollars / 1e9)
+            for kind, tokens in usage._asdict().items():
+                self._tokens.labels(model_id, kind).inc(tokens)
+
+    def text(self) -> bytes:
+        shared = _FOLDER in os.environ
+        return generate_latest(multiprocess.MultiProcessCollector(None) if shared else self._registry)

@@ -1,0 +1,24 @@
+"""GET /v1/balance: what the caller's key has left, and its rate limit."""
+
+from flask import Blueprint, Response
+
+from tokentell.accounts.ledger import Ledger
+from tokentell.accounts.prices import dollars
+from tokentell.conversation import Json
+from tokentell.web.auth import caller_id
+from tokentell.web.body import json_reply
+
+
+def blueprint(ledger: Ledger) -> Blueprint:
+    routes = Blueprint("balance", __name__)
+
+    @routes.get("/v1/balance")
+    def balance() -> Response:
+        account = ledger.account(caller_id())
+        reply: Json = {"object": "balance", "key_id": caller_id(), "prepaid": account.balance is not None}
+        for name in "credit", "balance", "held":
+            amount = getattr(account, name)
+            reply |= {f"{name}_nanodollars": amount, f"{name}_usd": amount and dollars(amount)}
+        return json_reply(reply | {"requests_per_minute": account.requests_per_minute})
+
+    return routes

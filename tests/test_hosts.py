@@ -1,0 +1,133 @@
+"""Two instances on one PostgreSQL, and several workers on SQLite."""
+
+import re
+import socket
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from engine import Engine, answer, delta, running
+from fleet import fleet_of
+from killing import kill_under_load
+from postgres import PASSWORD
+from processes import wait_for
+from support import DEEPSEEK, say
+from tokentell.accounts.keys import RECHECK_SECONDS, key_id
+from tokentell.accounts.usage import Selection
+
+COST = 84 * 610 + 5 * 2200
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def started(request, tmp_path_factory, deepseek_dir):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+    home = tmp_path_factory.mktemp("fleet")
+    with running(Engine()) as engine, fleet_of(2 if url else 1, home, deepseek_dir, engine, url) as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def fleet(started):
+    started.engine.reset()
+    return started
+
+
+def rows(fleet, key):
+    return list(fleet.accounts.usage.rows(Selection(key_id(key))))
+
+
+def scrape(fleet):
+    found = Counter()
+    for instance in fleet.instances:
+        text = fleet.http.get(f"{instance.url}/metrics", headers={"Authorization": "Bearer scraper"}).text
+        for sample in (s for family in text_string_to_metric_families(text) for s in family.samples):
+            found[sample.name, *sample.labels.values()] += sample.value
+    return found
+
+
+def test_a_prompt_sent_to_one_hits_on_the_others(fleet):
+    key, long = fleet.accounts.keys.create(""), [say("user", " jar" * 3917)]
+    usages = [fleet.post(key, number, messages=long).json()["usage"] for number in range(6)]
+    assert [usage["prompt_tokens_details"]["cached_tokens"] for usage in usages] == [0, *[3136] * 5]
+    assert set(fleet.at_once(20, key, messages=[say("user", " jam" * 9000)])) == {200}
+
+
+def test_of_200_calls_at_once_exactly_120_get_in_and_the_metrics_agree(fleet):
+    key, before = fleet.accounts.keys.create(""), scrape(fleet)
+    assert Counter(fleet.at_once(200, key)) == {200: 120, 429: 80}
+    assert (len(fleet.engine.requests), len(rows(fleet, key))) == (120, 120)
+    added = scrape(fleet) - before
+    assert added["tokentell_requests_total", "/v1/chat/completions", "429"] == 80
+    assert added["tokentell_request_seconds_count", "/v1/chat/completions"] == 200
+    assert added["tokentell_generations_total", DEEPSEEK, "completed"] == 120
+    assert added["tokentell_tokens_total", "input", DEEPSEEK] == 120 * 84
+    assert added["tokentell_cost_dollars_total", DEEPSEEK] == pytest.approx(120 * COST / 1e9)
+
+
+def test_50_calls_at_once_never_overdraw_a_balance(fleet):
+    key, fleet.engine.script = fleet.accounts.keys.create("", credit=3 * COST + 7), [0.2, *answer()]
+    statuses = Counter(fleet.at_once(50, key, max_tokens=5))
+    assert (statuses[200], statuses[402] + statuses[429], len(fleet.engine.requests)) == (3, 47, 3)
+    assert fleet.accounts.ledger.account(key_id(key))[2:] == (7, 0)
+
+
+def test_the_books_balance_after_workers_are_killed(fleet):
+    audit = kill_under_load(fleet, kills=10)
+    assert (audit.replies_without_their_one_row, audit.nanodollars_astray) == (0, 0)
+    assert (audit.replies > 0, audit.unfinished > 0) == (True, True)
+    wait_for(lambda: scrape(fleet)["tokentell_generations_running",] == 0)
+
+
+def test_the_metrics_take_their_own_token_alone(fleet):
+    for token in "", "from-the-environment", "é":
+        headers = {"Authorization": f"Bearer {token}".strip().encode()}
+        assert fleet.http.get(f"{fleet.instances[0].url}/metrics", headers=headers).status_code == 401
+
+
+def test_the_log_has_request_ids_and_no_key_or_prompt(fleet):
+    key, instance = fleet.accounts.keys.create(""), fleet.instances[0]
+    served = fleet.post(key, messages=[say("user", "my diagnosis")])
+    fleet.engine.script = (401, {"error": {"message": f"wrong key {key} for my diagnosis"}})
+    failed = fleet.post(key, path=f"/v1/messages?key={key}")
+    for broken in f"GET / HTTP/1.1\r\nHost: a\r\nAuthorization Bearer {key}", f"GET /?key={key} x HTTP/1.1":
+        with socket.create_connection(("127.0.0.1", int(instance.url.rpartition(":")[2]))) as caller:
+            caller.sendall(f"{broken}\r\n\r\n".encode())
+            assert b" 400 " in caller.recv(100)
+    log = instance.log.read_text()
+    assert f"[{served.headers['X-Request-Id']}] completed key={key_id(key)} model={DEEPSEEK}" in log
+    assert f"[{failed.headers['Request-Id']}] {DEEPSEEK}: the engine answered 401" in log
+    assert log.count("Invalid request") == 2
+    assert not re.search(f"{key[3:]}|diagnosis|scraper|from-the-environment", log)
+
+
+@pytest.mark.parametrize("started", ["postgresql"], indirect=True)
+def test_while_the_database_is_down_counts_go_on_and_nothing_runs_unbilled(fleet, postgres):
+    def readiness():
+        return {fleet.http.get(f"{up.url}/readyz").status_code for up in fleet.instances}
+
+    key, revoked = fleet.accounts.keys.create("", credit=10**9), fleet.accounts.keys.create("")
+    fleet.accounts.keys.revoke(key_id(revoked))
+    time.sleep(RECHECK_SECONDS)
+    postgres.stop()
+    try:
+        assert set(fleet.at_once(16, key, path="/v1/tokenize")) == {200}
+        assert set(fleet.at_once(8, key) + fleet.at_once(8, "from-the-environment")) == {503}
+        assert (fleet.post(revoked, path="/v1/tokenize").status_code, readiness()) == (503, {503})
+        assert fleet.engine.requests == []
+    finally:
+        postgres.start()
+    assert (set(fleet.at_once(8, key)), readiness()) == ({200}, {200})
+    assert not any(PASSWORD in up.log.read_text() for up in fleet.instances)
+
+
+def test_open_streams_finish_after_sigterm(tmp_path, deepseek_dir, engine):
+    engine.script = answer(delta(content="Sev"), 1.5, delta(content="en."))
+    with fleet_of(1, tmp_path, deepseek_dir, engine) as fleet, ThreadPoolExecutor() as pool:
+        reply = pool.submit(fleet.post, "from-the-environment", stream=True)
+        wait_for(lambda: engine.requests)
+        fleet.instances[0].terminate()
+        assert reply.result().text.endswith("data: [DONE]\n\n")
+        assert [row["outcome"] for row in rows(fleet, "from-the-environment")] == ["completed"]
