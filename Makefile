@@ -23,7 +23,7 @@ demo: install
 	$(INSTALL) '.[demo]'
 	$(BIN)/python deploy/demo
 
-bench: install
+bench: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:

@@ -10,28 +10,39 @@ from pathlib import Path
 from benchmarks import servers, workloads
 from benchmarks.contest import Contest
 from benchmarks.corpus import download_corpus
+from benchmarks.endurance import fuzz, kills
 from benchmarks.footprint import footprint
 from benchmarks.generation import generation
+from benchmarks.hard import hard_input
 from benchmarks.models import SUBJECTS, Subject
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import load_status
 from tokentell.settings import load_settings
 
-PARTS = ("agent", "long", "peers", "small", "scaling", "local", "memory", "generation")
+RACES = ("agent", "long", "peers", "small", "scaling", "local", "memory", "generation")
+TRIALS = {"hard": hard_input, "fuzz": fuzz, "kills": lambda _: kills()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Ratios to the peers. A target stands in brackets.")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=[*RACES, *TRIALS], default=[*RACES, *TRIALS])
     parser.add_argument("--models", nargs="+", choices=[s.name for s in SUBJECTS])
     options = parser.parse_args()
     folders = _ready([s for s in SUBJECTS if s.name in (options.models or [s.name])])
+    if races := [name for name in options.only if name in RACES]:
+        _race(races, folders)
+    for name in filter(TRIALS.__contains__, options.only):
+        for line in TRIALS[name](list(folders)):
+            print(line, flush=True)
+
+
+def _race(only: list[str], folders: dict[Subject, Path]) -> None:
     servers.install_peers()
     corpus = download_corpus(servers.HOME / "corpus")
     table: dict[str, dict[str, float]] = defaultdict(dict)
     with ExitStack() as stack:
         ours, empty = stack.enter_context(servers.tokentell()), stack.enter_context(servers.empty_route())
-        for subject, folder in folders.items() if set(options.only) != {"generation"} else ():
+        for subject, folder in folders.items() if set(only) != {"generation"} else ():
             print(f"Measuring {subject.name}", file=sys.stderr)
             corpus.rewind()
             with servers.vllm_rs(subject, folder) as vllm:
@@ -45,13 +56,13 @@ def main() -> None:
                     "scaling": workloads.scaling(contest),
                     "local": workloads.without_a_server(contest),
                 }
-                for name, figure in chain.from_iterable(parts[p] for p in parts if p in options.only):
+                for name, figure in chain.from_iterable(parts[p] for p in parts if p in only):
                     table[name][subject.name] = figure
         _print_table(table, [subject.name for subject in folders])
-        if "memory" in options.only:
+        if "memory" in only:
             for name, figure in footprint(ours, corpus, [subject.id for subject in folders]):
                 print(f"{name}: {figure:.0f}")
-    if "generation" in options.only:
+    if "generation" in only:
         subject = next(iter(folders))
         for name, figure in generation(subject, corpus):
             print(f"{subject.name}, {name}: {figure:.3f}")

@@ -18,8 +18,18 @@ class Call(NamedTuple):
     wire: bytes
 
 
+class Refused(RuntimeError):
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__(f"{status}: {body[:300]!r}")
+        self.status = status
+
+
 def call(port: int, path: str, body: Json) -> Call:
-    data = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()  # as the SDKs write it
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))  # as the SDKs write it
+    return raw_call(port, path, text.encode(errors="backslashreplace"))
+
+
+def raw_call(port: int, path: str, data: bytes) -> Call:
     head = (
         f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {KEY}\r\n"
         f"Content-Type: application/json\r\nContent-Length: {len(data)}\r\n\r\n"
@@ -35,13 +45,20 @@ class Connection:
         self.send = self._socket.sendall
 
     def receive(self) -> bytes:
-        status, length = self._replies.readline(), 0
+        status, length = self._replies.readline(), None
         while (line := self._replies.readline()).strip():
             if line.lower().startswith(b"content-length:"):
                 length = int(line[15:])
-        body = self._replies.read(length)
+        body = self._chunks() if length is None else self._replies.read(length)
         if b" 200 " not in status:
-            raise RuntimeError(f"{status!r}: {body[:300]!r}")
+            raise Refused(int(status.split()[1]), body)
+        return body
+
+    def _chunks(self) -> bytes:
+        body = b""
+        while length := int(self._replies.readline(), 16):
+            body += self._replies.read(length + 2)[:-2]
+        self._replies.readline()
         return body
 
     def is_closed(self) -> bool:

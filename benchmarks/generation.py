@@ -23,10 +23,7 @@ def generation(subject: Subject, corpus: Corpus) -> Figures:
     corpus.rewind()
     with servers.scripted_engine() as engine:
         url = f"http://127.0.0.1:{engine.port}/v1"
-        (config := servers.HOME / "generation.toml").write_text(
-            f'[models."{subject.id}"]\nengine_url = "{url}"\ninput_price = 1\noutput_price = 1\n'
-        )
-        with servers.tokentell(None, TOKENTELL_CONFIG=str(config)) as ours:
+        with servers.gateway([subject.id], url, servers.HOME) as ours:
             with servers.litellm_proxy(subject.id, url) as litellm:
                 yield from _added_time(subject, corpus, [engine.port, ours.port, litellm.port])
             yield from _many_streams(subject, corpus, ours.port)

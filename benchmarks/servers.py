@@ -77,6 +77,16 @@ def tokentell(workers: int | None = 1, **variables: str) -> Running:
     return _running([BIN / "tokentell", "serve", "--bind", "127.0.0.1:PORT", *count], **variables)
 
 
+def gateway(model_ids: list[str], engine_url: str, data_dir: Path) -> Running:
+    """As many workers as it ships with, and a rate limit that is never reached."""
+    tables = (
+        f'[models."{id_}"]\nengine_url = "{engine_url}"\ninput_price = 1\noutput_price = 1'
+        for id_ in model_ids
+    )
+    (config := data_dir / "gateway.toml").write_text("\n".join(["requests_per_minute = 1000000", *tables]))
+    return tokentell(None, TOKENTELL_CONFIG=str(config), TOKENTELL_DATA_DIR=str(data_dir))
+
+
 def scripted_engine() -> Running:
     return _running([sys.executable, "-m", "benchmarks.scripted_engine", "PORT"])
 

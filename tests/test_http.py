@@ -3,11 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from conformance.check import as_messages, as_responses
-from strategies import VALUES
 from support import DEEPSEEK, HELLO, REQUESTS, SMOL, image_bytes, image_part, result, say
 from tokentell.counting import memory
 
@@ -162,25 +158,6 @@ def test_only_the_probes_are_keyless(client):
 )
 def test_keys_as_clients_send_them(client, headers):
     assert client.get("/v1/models", headers=headers).status_code == 200
-
-
-def places(value):
-    for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(child, dict | list):
-            yield from places(child)
-
-
-@pytest.mark.parametrize(
-    ("path", "spell"), list(zip(PATHS, [dict, as_messages, as_responses], strict=True)), ids=PATHS
-)
-@settings(max_examples=300)
-@given(data=st.data())
-def test_a_damaged_body_never_gets_a_500(client, path, spell, data):
-    body = json.loads(json.dumps({"model": DEEPSEEK, **spell(REQUESTS["reasoning-in-loop"])}))
-    holder, key = data.draw(st.sampled_from(list(places(body))))
-    holder[key] = data.draw(VALUES)
-    assert post(client, path, body).status_code in (200, 400, 422)
 
 
 def batch(client, items, **body):

@@ -2,8 +2,11 @@
 
 import base64
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from tokentell.limits import Limit
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -82,6 +85,7 @@ class Tool:
 class Conversation:
     messages: tuple[Message, ...]  # never empty
     tools: tuple[Tool, ...] = ()
+    size: Mapping[Limit, int] = field(default_factory=dict, compare=False, repr=False)  # as it was read
 
     @property
     def images(self) -> list[Image]:

@@ -25,6 +25,10 @@ class TooLarge(InvalidRequest):
     """The request is past a stated limit of size."""
 
 
+class OverLimit(TooLarge):
+    """The request holds too many of something, or would make too long a prompt."""
+
+
 class Uncountable(InvalidRequest):
     """The request holds something that has no exact count."""
 

@@ -11,6 +11,7 @@ import base64
 import copy
 import http.client
 import json
+import ssl
 import struct
 import sys
 import zlib
@@ -34,15 +35,16 @@ HELLO = [{"role": "user", "content": "Hello"}]
 class Service:
     def __init__(self, url: str, key: str) -> None:
         self.address, self.key = urlsplit(url).netloc, key
+        self.connect = http.client.HTTPSConnection if url.startswith("https:") else http.client.HTTPConnection
         self.last_headers: Any = {}
 
     def send(self, path: str, body: Any = None, headers: Json | None = None) -> tuple[int, Any]:
         if headers is None:
             headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.key}"}
         data = json.dumps(body).encode() if isinstance(body, dict) else body
-        connection = http.client.HTTPConnection(self.address, timeout=60)
+        connection = self.connect(self.address, timeout=60)
         # A server may answer 413 before it has read the whole body.
-        with suppress(BrokenPipeError, ConnectionResetError):
+        with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
             connection.request("GET" if data is None else "POST", path, data, headers)
         reply = connection.getresponse()
         text, self.last_headers = reply.read(), reply.headers

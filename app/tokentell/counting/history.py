@@ -52,7 +52,7 @@ class History:
                 outlook.add(message.role)  # a later system message may be written as a user's
             elif message.call_id not in call_ids:
                 return None
-        conversation = Conversation(_STUB_MESSAGES + messages, _STUB_TOOLS if has_tools else ())
+        conversation = Conversation(_STUB_MESSAGES + messages, _STUB_TOOLS if has_tools else (), draft.size)
         return Tail(conversation, frozenset(outlook))
 
     def text(self, prompt: Prompt, *, stub: bool) -> str:

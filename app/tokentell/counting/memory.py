@@ -1,6 +1,6 @@
 """Counting request bodies, and a growing conversation's settled turns only once.
 
-All that is remembered of a conversation is a hash of its start and the number that this adds.
+All that is remembered of a conversation is a hash of its start, the number that this adds, and its size.
 """
 
 import re
@@ -18,8 +18,9 @@ from tokentell.counting.requests import count_request
 from tokentell.counting.tokens import Counted, count_conversation
 from tokentell.errors import TokentellError
 from tokentell.formats import FORMATS
-from tokentell.formats.json_text import parse_json
+from tokentell.formats.json_text import parse_json, surely_few_values
 from tokentell.formats.split_body import SplitBody
+from tokentell.limits import fullness
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 
@@ -42,9 +43,10 @@ class _Start(NamedTuple):
     has_tools: bool
     adds: int  # tokens
     length: int  # characters
+    fullness: float  # at most this share of any limit
 
 
-_NOTHING = _Start(frozenset(), False, 0, 0)
+_NOTHING = _Start(frozenset(), False, 0, 0, 0)
 
 
 class BodyCounter:
@@ -77,7 +79,11 @@ class BodyCounter:
         return (self._count(history, whole) if history else Count(model, whole.tokens))._replace(whole=whole)
 
     def _consult(self, format_name: str, data: bytes, owner: str) -> tuple[History | None, Count | None]:
-        if len(data) >= self._smallest_bytes and not _BEGINS_WITH_TEXT.match(data):
+        if (
+            len(data) >= self._smallest_bytes
+            and not _BEGINS_WITH_TEXT.match(data)
+            and surely_few_values(data)
+        ):
             # Whatever is wrong with a body, it is reading it whole that reports the right fault first.
             with suppress(TokentellError, ValueError, RecursionError):
                 history = self._history(format_name, data, owner)
@@ -105,7 +111,7 @@ class BodyCounter:
                 break
             if tail.outlook == start.outlook:
                 read = count_conversation(history.model, tail.conversation)
-                fits = history.model.tokenizer.may_resume(
+                fits = start.fullness + fullness(read.size) < 1 and history.model.tokenizer.may_resume(
                     start.length, None, history.text(read.prompt, stub=True)
                 )
                 return self._count(history, read, index, start) if fits else None
@@ -126,6 +132,7 @@ class BodyCounter:
         between = whole.removesuffix(after)
         length = earlier.length + len(between)
         if between != whole and model.tokenizer.may_resume(length, between, after):
-            start = _Start(tail.outlook, has_tools, earlier.adds + read.tokens - last.tokens, length)
+            adds = earlier.adds + read.tokens - last.tokens
+            start = _Start(tail.outlook, has_tools, adds, length, earlier.fullness + fullness(read.size))
             with self._lock:
                 self._starts[history.keys[index]] = start

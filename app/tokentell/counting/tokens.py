@@ -6,6 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from tokentell.conversation import Conversation, Image
+from tokentell.limits import PROMPT, Tally, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt, Run, Segment
 
@@ -18,6 +19,7 @@ class Counted(NamedTuple):
     prompt: Prompt
     runs: Sequence[Run]
     tokens: int
+    size: Tally
 
 
 def count_text(model: ServedModel, text: str) -> int:
@@ -32,9 +34,11 @@ def count_texts(model: ServedModel, texts: Sequence[str]) -> list[int]:
 
 def count_conversation(model: ServedModel, conversation: Conversation) -> Counted:
     tokenizer, prompt = model.tokenizer, render(model, conversation)
+    size = Tally(conversation.size)
+    size.add(PROMPT, utf8_length("".join([text for text, _ in prompt])))
     runs = tokenizer.runs(tokenizer.cut(prompt))
     tokens = sum(map(len, runs)) + sum(map(image_tokens, conversation.images))
-    return Counted(conversation, prompt, runs, tokens)
+    return Counted(conversation, prompt, runs, tokens, size)
 
 
 def render(model: ServedModel, conversation: Conversation) -> Prompt:

@@ -85,7 +85,8 @@ def _read_part(part: Node, draft: Draft) -> list[Part]:
             return [part.require(kind, str)]
         case "image_url":
             url = part.fields.get("image_url")
-            return [image_at(url if isinstance(url, str) else part.child("image_url").require("url", str))]
+            url = url if isinstance(url, str) else part.child("image_url").require("url", str)
+            return [draft.image(image_at, url)]
         case "file":
             return [file_text(part.child("file"))]
         case "tool_reference":

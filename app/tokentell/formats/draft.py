@@ -7,9 +7,11 @@ from itertools import groupby
 import msgspec
 from marshmallow import ValidationError
 
+from tokentell import limits
 from tokentell.conversation import (
     SEPARATORS,
     Conversation,
+    Image,
     Json,
     Message,
     Part,
@@ -19,7 +21,7 @@ from tokentell.conversation import (
     with_sorted_keys,
 )
 from tokentell.errors import MalformedJson, Uncountable
-from tokentell.formats.json_text import parse_json
+from tokentell.formats.json_text import count_values, parse_json
 from tokentell.formats.node import Node
 
 PartReader = Callable[[Node, "Draft"], Iterable[Part]]
@@ -43,7 +45,7 @@ class Draft:
         self._mentioned: dict[str, None] = {}
         self._called: dict[str, str] = {}
         self._unanswered: dict[str, str] = {}
-        self._calls_made = 0
+        self.size = limits.Tally()
         self.depends_on_earlier_items = False  # reading these items alone would give another result
         self._refusal: Uncountable | None = None
 
@@ -76,9 +78,15 @@ class Draft:
 
     def call(self, call_id: str, name: str, arguments: str | Json) -> ToolCall:
         if not call_id:
-            call_id, self.depends_on_earlier_items = f"call_{self._calls_made}", True
-        self._calls_made += 1
-        return ToolCall(call_id, name, with_sorted_keys(parsed_arguments(arguments)))
+            call_id, self.depends_on_earlier_items = f"call_{self.size.get(limits.CALLS, 0)}", True
+        limits.NAME.check(len(name))
+        self.size.add(limits.CALLS)
+        self.size.add(limits.ARGUMENTS, count_values(parsed := parsed_arguments(arguments)))
+        return ToolCall(call_id, name, with_sorted_keys(parsed))
+
+    def image(self, read: Callable[[str], Image], source: str) -> Image:
+        self.size.add(limits.IMAGES)
+        return read(source)
 
     def add_message(
         self,
@@ -92,9 +100,11 @@ class Draft:
         if role == "system":
             parts = _joined(parts if self._messages else _without_attribution(parts), "system")
         if calls:
+            limits.CALLS_IN_A_TURN.check(len(calls))
             self._unanswered = {call.id: call.name for call in calls}
             self._called |= self._unanswered
         if parts or calls:
+            self.size.add(limits.MESSAGES)
             self._messages.append(Message(role, tuple(parts), name, reasoning, tuple(calls), "", path))
 
     def add_result(self, call_id: str, parts: Sequence[Part], path: str, name: str = "") -> None:
@@ -102,9 +112,12 @@ class Draft:
             call_id = next((id_ for id_, called in self._unanswered.items() if name in ("", called)), "")
         self._unanswered.pop(call_id, None)
         name = self._called.get(call_id, name)
+        self.size.add(limits.MESSAGES)
         self._messages.append(Message("tool", _joined(parts, "tool"), name, "", (), call_id, path))
 
     def add_tool(self, tool: Tool, *, deferred: bool = False) -> None:
+        limits.NAME.check(len(tool.name))
+        self.size.add(limits.TOOLS)
         if deferred:
             self._deferred[tool.name] = tool
         else:
@@ -126,7 +139,7 @@ class Draft:
         offered = {tool.name for tool in self._tools}
         found = [self._deferred[n] for n in self._mentioned if n in self._deferred and n not in offered]
         messages = _with_one_leading_system(self._messages) or (Message("user"),)
-        return Conversation(messages, (*self._tools, *found))
+        return Conversation(messages, (*self._tools, *found), self.size)
 
 
 def unsupported(kind: str) -> str:

@@ -8,9 +8,9 @@ from urllib.parse import unquote_to_bytes
 
 from tokentell.conversation import Image
 from tokentell.errors import Uncountable
+from tokentell.formats.image_headers import bare_header
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
-_MEDIA_TYPES = {"MPO": "image/jpeg"} | {name: f"image/{name.lower()}" for name in _FORMATS}
 _LINK = re.compile("https?://", re.IGNORECASE)
 _DATA_URL = re.compile("data:[^,]*?(;base64)?,", re.IGNORECASE)
 
@@ -43,8 +43,8 @@ def inline_image(data: bytes) -> Image:
     import PIL.Image  # slow to import, and most commands never see an image
 
     try:
-        with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            size, media_type = image.size, _MEDIA_TYPES[image.format or ""]
+        with PIL.Image.open(io.BytesIO(bare_header(data)), formats=_FORMATS) as image:
+            size, media_type = image.size, f"image/{image.format}".lower()
     except PIL.Image.DecompressionBombError:
         raise Uncountable("it has more pixels than an engine will decode") from None
     except (OSError, ValueError):

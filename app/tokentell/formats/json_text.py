@@ -1,4 +1,4 @@
-"""JSON text to values that are safe to lay out: whole Unicode, finite numbers, bounded depth."""
+"""JSON text to values that are safe to lay out: whole Unicode, finite numbers, bounded depth and number."""
 
 import gc
 import json
@@ -10,22 +10,59 @@ import msgspec
 
 from tokentell.conversation import mend_unicode
 from tokentell.errors import MalformedJson
+from tokentell.limits import VALUES
 
 MAX_DEPTH = 128
 
-_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_SAFE_TO_PARSE = 5_000_000  # bytes; whatever they hold takes under 400 MiB
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _STRING_OR_BRACKET = re.compile(_STRING + rb"|([\[{])|([\]}])")
 _STRING_OR_NUMBER = re.compile(_STRING + rb"|(NaN|Infinity|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'",[{'))
 
 
 def parse_json(data: bytes) -> Any:
+    if len(data) > _SAFE_TO_PARSE:
+        VALUES.check(_fewest_values(data))
     try:
         value = _decode(data)
+        VALUES.check(count_values(value))
     except RecursionError:
         raise _too_deep(data) from None
-    if _nests_too_deep(value):
-        raise _too_deep(data)
     return value
+
+
+def count_values(value: Any) -> int:
+    level, total = [value], 0
+    for _ in range(MAX_DEPTH):
+        total += len(level)
+        level = gc.get_referents(*level)  # every child of the lists and dicts among them, at C's speed
+        if not level:
+            return total
+    if any(isinstance(item, dict | list) for item in level):
+        raise RecursionError
+    return total + len(level)
+
+
+def surely_few_values(data: bytes) -> bool:
+    """Every value but the first follows a comma or an opening bracket."""
+    return len(data) < 2 * VALUES.most or sum(map(data.count, b",[{")) < VALUES.most
+
+
+def _fewest_values(data: bytes) -> int:
+    """A bound from below, and within half of the truth, without building any of them."""
+    if surely_few_values(data):
+        return 0
+    if (encoding := json.detect_encoding(data)) != "utf-8":
+        data = data.decode(encoding, "replace").encode()
+    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    if (by_strings := structure.count(b'"') // 4) > VALUES.most:  # a key and its value have four quotes
+        return by_strings
+    outside = bytearray()
+    for piece in structure.split(b'"')[::2]:
+        outside += piece
+    commas = outside.count(b",")
+    return max(commas, len(outside) - commas)
 
 
 def _decode(data: bytes) -> Any:
@@ -40,15 +77,6 @@ def _decode(data: bytes) -> Any:
         except ValueError:
             raise _not_finite(data) from None
         return json.loads(mend_unicode(text))
-
-
-def _nests_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = gc.get_referents(*level)  # every child of the lists and dicts among them, at C's speed
-        if not level:
-            return False
-    return any(isinstance(item, dict | list) for item in level)
 
 
 def _too_deep(data: bytes) -> MalformedJson:

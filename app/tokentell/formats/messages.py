@@ -79,7 +79,7 @@ class _Reader:
             case "text":
                 return [block.require("text", str)]
             case "image":
-                return [_image(block.child("source"))]
+                return [_image(block.child("source"), self.draft)]
             case "document":
                 return self._document(block, in_result)
             case "search_result":
@@ -113,12 +113,12 @@ class _Reader:
         return [lines(*heading, *texts), *(part for part in parts if isinstance(part, Image))]
 
 
-def _image(source: Node) -> Image:
+def _image(source: Node, draft: Draft) -> Image:
     match source.require("type", str):
         case "base64":
-            return image_in_base64(source.require("data", str))
+            return draft.image(image_in_base64, source.require("data", str))
         case "url":
-            return image_at(source.require("url", str))
+            return draft.image(image_at, source.require("url", str))
         case "file":
             raise Uncountable(STORED_FILE)
     raise Uncountable("its source is neither base64 nor a URL")

@@ -186,7 +186,7 @@ def _flattened(namespace: str, name: str) -> str:
     return f"{namespace}__{name}" if namespace else name
 
 
-def _read_part(part: Node, _: Draft) -> list[Part]:
+def _read_part(part: Node, draft: Draft) -> list[Part]:
     match part.require("type", str):
         case "input_text" | "output_text" | "text":
             return [part.require("text", str)]
@@ -195,7 +195,7 @@ def _read_part(part: Node, _: Draft) -> list[Part]:
         case "input_image" if part.text("file_id"):
             raise Uncountable(STORED_FILE)
         case "input_image":
-            return [image_at(part.require("image_url", str))]
+            return [draft.image(image_at, part.require("image_url", str))]
         case "input_file":
             return [file_text(part)]
     raise Uncountable(NOT_COUNTED)

@@ -3,6 +3,7 @@
 from tokentell.conversation import Conversation, Image, Json, Message, Tool, ToolCall, with_sorted_keys
 from tokentell.errors import ModelUnavailable, Uncountable
 from tokentell.exchange import Thinking
+from tokentell.limits import PROMPT as PROMPT_LIMIT
 from tokentell.plugin.family import Family
 from tokentell.plugin.fast_tokenizer import FastTokenizer
 from tokentell.plugin.model import Model, ModelFiles
@@ -14,6 +15,7 @@ from tokentell.plugin.template import TemplateRenderer
 from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
 
 __all__ = [
+    "PROMPT_LIMIT",
     "Conversation",
     "Family",
     "FastTokenizer",

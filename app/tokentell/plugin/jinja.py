@@ -1,8 +1,10 @@
 """Jinja as chat templates expect it: the dialect of transformers."""
 
 import json
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NoReturn
 
 from jinja2 import Environment, TemplateError, Undefined, nodes
@@ -11,6 +13,9 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.meta import find_undeclared_variables
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from tokentell.conversation import Json
+from tokentell.limits import PROMPT
 
 _UNDEFINED = Undefined()
 _DICT_ATTRIBUTES = frozenset(dir(dict))
@@ -55,11 +60,13 @@ class ChatTemplate:
         template = environment.from_string(source)
         # A plain dict: copying Jinja's ChainMap would be a third of a short render.
         template.globals = {**template.globals, "raise_exception": _raise_exception, "strftime_now": _now}
-        self.render = template.render
-        self._environment, self._source = environment, source
+        self._template, self._source = template, source
+
+    def render(self, variables: Json) -> str:
+        return _joined(self._template.generate(variables))
 
     def variables(self) -> set[str]:
-        return find_undeclared_variables(self._environment.parse(self._source))
+        return find_undeclared_variables(self._template.environment.parse(self._source))
 
 
 def _to_json(
@@ -69,7 +76,17 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    return _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys).encode(value)
+    encoder = _encoder(ensure_ascii, indent, separators and tuple(separators), sort_keys)
+    return _joined(encoder.iterencode(value)) if indent else encoder.encode(value)  # indents multiply
+
+
+def _joined(pieces: Iterator[str]) -> str:
+    """Stops once it is too long for a prompt."""
+    texts, length = [], 0
+    while batch := list(islice(pieces, 1_000)):
+        texts.append("".join(batch))
+        PROMPT.check(length := length + len(texts[-1]))
+    return "".join(texts)
 
 
 @lru_cache

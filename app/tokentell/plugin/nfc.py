@@ -24,8 +24,8 @@ _LATE_MARK = re.compile(_LATE_MARKS)
 # One range past U+FFFF: the regular expression engine tries each of those in turn for every character.
 _PERHAPS_LATE = re.compile(_LATE_MARKS.partition("\U00010d24")[0] + "\U000105d2-\U0001e6f5]")
 _ASCII = bytes(range(128))
-# Nothing is reordered or composed across U+034F. The random part keeps callers from spelling a fence.
-_FENCE = f"\u034f{secrets.token_hex(8)}\u034f"
+# Nothing is reordered or composed across a control character. Callers cannot guess this row of them.
+_FENCE = "".join(map(chr, secrets.SystemRandom().sample([*range(1, 9), *range(14, 28)], 12)))
 
 
 def fenced(text: str) -> str:
@@ -33,7 +33,10 @@ def fenced(text: str) -> str:
     if text.isascii():
         return text
     rest = text.encode().translate(None, _ASCII).decode()  # far quicker than searching the ASCII too
-    return _LATE_MARK.sub(rf"{_FENCE}\g<0>{_FENCE}", text) if _PERHAPS_LATE.search(rest) else text
+    if not _PERHAPS_LATE.search(rest):
+        return text
+    fences = {ord(mark): f"{_FENCE}{mark}{_FENCE}" for mark in filter(_LATE_MARK.match, set(rest))}
+    return text.translate(fences).replace(_FENCE * 2, _FENCE)
 
 
 def fenced_nfc() -> normalizers.Normalizer:

@@ -1,6 +1,8 @@
 """What a prompt format cannot write, and how a conversation is fitted to it without losing text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from tokentell.conversation import Conversation, Message
 from tokentell.errors import Uncountable
@@ -43,10 +45,8 @@ class Quirks:
                 self._check_result(message, after_calls)
             elif message.role == "system" and not (self.later_system if messages else self.leading_system):
                 message = _as_reminder(message)
-            if not self.adjacent_users and messages and messages[-1].role == message.role == "user":
-                message = _merged(messages.pop(), message)
             messages.append(message)
-        return Conversation(tuple(messages), conversation.tools)
+        return Conversation(tuple(messages if self.adjacent_users else _merged(messages)), conversation.tools)
 
     def _check_result(self, result: Message, after_calls: bool) -> None:
         if not self.results:
@@ -71,5 +71,10 @@ def _as_reminder(message: Message) -> Message:
     return replace(message, role="user", parts=(text, *message.images))
 
 
-def _merged(first: Message, second: Message) -> Message:
-    return replace(first, parts=(f"{first.text}\n\n{second.text}", *first.images, *second.images))
+def _merged(messages: list[Message]) -> Iterator[Message]:
+    for role, group in groupby(messages, lambda message: message.role):
+        run = list(group)
+        if role == "user" and len(run) > 1:
+            images = (image for message in run for image in message.images)
+            run = [replace(run[0], parts=("\n\n".join(message.text for message in run), *images))]
+        yield from run

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tokentell.conversation import Conversation, Json, Message
-from tokentell.errors import ModelUnavailable, Uncountable
+from tokentell.errors import ModelUnavailable, OverLimit, Uncountable
 from tokentell.plugin.config import CONFIG, CONFIG_FILES, TokenizerConfig
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.probe import probe_quirks
@@ -41,6 +41,8 @@ class TemplateRenderer(Renderer):
         variables = self._special_tokens | dict(options) | self.variables(conversation)
         try:
             return [Segment((template or self._templates["default"]).render(variables))]
+        except OverLimit:
+            raise
         except Exception as error:  # a template is foreign code, and raises what it likes
             raise Uncountable(f"this model's chat template refuses the conversation: {error}") from error
 

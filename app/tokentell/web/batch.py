@@ -1,16 +1,18 @@
 """POST /v1/tokenize/batch: many texts or conversations for one model, each with its count or its error."""
 
+from collections import Counter
 from typing import Any
 
 from flask import Blueprint, Response
 
 from tokentell.conversation import Json
 from tokentell.counting.requests import MAX_TEXT_BYTES, count_request
-from tokentell.counting.tokens import count_texts
-from tokentell.errors import TokentellError, TooLarge, Uncountable
+from tokentell.counting.tokens import count_conversation, count_texts
+from tokentell.errors import OverLimit, TokentellError, TooLarge, Uncountable
 from tokentell.formats import FORMATS
 from tokentell.formats.batch import BatchSchema
 from tokentell.formats.json_text import parse_json
+from tokentell.limits import PROMPT, Limit
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 from tokentell.web.body import json_body, json_reply
@@ -18,6 +20,7 @@ from tokentell.web.errors import error_detail
 
 PATH = "/v1/tokenize/batch"
 MAX_ITEMS = 10_000
+REQUESTS_WORTH = 4  # of each limit, for all items together
 
 _SURELY_SHORT = MAX_TEXT_BYTES // 4  # characters
 
@@ -32,8 +35,9 @@ def blueprint(catalogue: Catalogue) -> Blueprint:
         if len(items := request.items) > MAX_ITEMS:
             raise TooLarge(f"a batch holds at most {MAX_ITEMS} items")
         counts = _count_texts_together(model, items)
+        total: Counter[Limit] = Counter()
         results = [
-            {"tokens": counts[index]} if index in counts else _result(model, item)
+            {"tokens": counts[index]} if index in counts else _result(model, item, total)
             for index, item in enumerate(items)
         ]
         return json_reply({"model": model.id, "results": results})
@@ -52,13 +56,27 @@ def _count_texts_together(model: ServedModel, items: list[Any]) -> dict[int, int
         return {}  # counting them one by one finds which
 
 
-def _result(model: ServedModel, item: Any) -> Json:
+def _result(model: ServedModel, item: Any, total: Counter[Limit]) -> Json:
+    """An item past a limit fails the whole batch: each of 10,000 could take seconds to get there."""
     fields = {"text": item} if isinstance(item, str) else item
     try:
         request = FORMATS["chat"].read({"model": model.id, **fields} if isinstance(fields, dict) else fields)
         if request.model.lower() not in map(str.lower, [model.id, *model.settings.aliases]):
             raise Uncountable(f"this item names {request.model}, and a batch is for one model")
-        return {"tokens": count_request(model, request)}
+        if request.text is not None or request.draft is None:
+            return {"tokens": count_request(model, request)}
+        _add_up(total, request.draft.size)
+        counted = count_conversation(model, request.draft.conversation())
+        _add_up(total, {PROMPT: counted.size[PROMPT]})
+        return {"tokens": counted.tokens}
+    except OverLimit:
+        raise
     except TokentellError as error:
         status, detail = error_detail(error)
         return {"error": {**detail, "status": status}}
+
+
+def _add_up(total: Counter[Limit], size: dict[Limit, int]) -> None:
+    total.update(size)
+    for limit in size:
+        Limit(limit.most * REQUESTS_WORTH, f"{limit.unit}, in all items together").check(total[limit])

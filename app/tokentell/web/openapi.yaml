@@ -1,1 +1,502 @@
-info: {}
+openapi: 3.1.0
+info:
+  title: tokentell
+  description: >-
+    Exact token counts for open-weight models, and generation that is billed at the same count.
+    Conversations are spelled as in the OpenAI and Anthropic APIs, so only their outline is given here.
+    A field that is not listed is accepted.
+  license: {name: MIT, identifier: MIT}
+security: [{bearer: []}, {apiKey: []}]
+
+paths:
+  /v1/tokenize:
+    post:
+      operationId: tokenize
+      summary: Count a text, or a Chat Completions conversation
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [$ref: "#/components/schemas/ChatConversation"]
+              required: [model]
+              properties:
+                text: {type: [string, "null"], description: Counted as it is. It wins over `messages`.}
+            example: {model: SmolLM2-135M-Instruct, text: "Hello, world"}
+      responses:
+        "200":
+          description: The count
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model, tokens]
+                additionalProperties: false
+                properties: {model: &string {type: string}, tokens: &count {type: integer, minimum: 0}}
+        <<: &bodyErrors
+          "400": &error {$ref: "#/components/responses/Error"}
+          "401": *error
+          "413": *error
+          "415": *error
+          "422": *error
+          "503": &later {$ref: "#/components/responses/RetryLater"}
+
+  /v1/tokenize/batch:
+    post:
+      operationId: tokenizeBatch
+      summary: Count up to 10,000 texts or conversations for one model
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [model, items]
+              properties:
+                model: &model {$ref: "#/components/schemas/ModelName"}
+                items:
+                  type: array
+                  maxItems: 10000
+                  items: {description: A string or a /v1/tokenize body. A wrong one gets an error of its own.}
+      responses:
+        "200":
+          description: A count or an error for each item, in order
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model, results]
+                additionalProperties: false
+                properties:
+                  model: *string
+                  results:
+                    type: array
+                    items:
+                      oneOf:
+                        - {type: object, required: [tokens], properties: {tokens: *count}}
+                        - $ref: "#/components/schemas/Error"
+        <<: *bodyErrors
+
+  /v1/messages/count_tokens:
+    post:
+      operationId: countTokens
+      summary: Count an Anthropic Messages request
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/MessagesConversation"}}}
+      responses:
+        "200":
+          description: The count
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [input_tokens]
+                additionalProperties: false
+                properties: {input_tokens: *count}
+        <<: *bodyErrors
+
+  /v1/responses/input_tokens:
+    post:
+      operationId: inputTokens
+      summary: Count an OpenAI Responses request
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ResponsesConversation"}}}
+      responses:
+        "200":
+          description: The count
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, input_tokens]
+                additionalProperties: false
+                properties: {object: {const: response.input_tokens}, input_tokens: *count}
+        <<: *bodyErrors
+
+  /v1/chat/completions:
+    post:
+      operationId: chatCompletion
+      summary: Generate, as OpenAI Chat Completions
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [$ref: "#/components/schemas/ChatConversation", $ref: "#/components/schemas/Sampling"]
+              required: [model, messages]
+              properties:
+                messages: {type: array}
+                max_tokens: &cap {type: [integer, "null"], minimum: 1}
+                max_completion_tokens: *cap
+                reasoning_effort: &optionalString {type: [string, "null"]}
+                response_format: &optionalObject {type: [object, "null"]}
+      responses:
+        "200":
+          description: The reply, whole or streamed
+          content:
+            text/event-stream: &events {schema: {description: The API's own server-sent events}}
+            application/json:
+              schema:
+                type: object
+                required: [id, object, created, model, choices, usage]
+                properties:
+                  id: *string
+                  object: {const: chat.completion}
+                  created: *count
+                  model: *string
+                  choices: &objects {type: array, items: {type: object}}
+                  usage:
+                    type: object
+                    required: [prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details]
+                    properties:
+                      prompt_tokens: *count
+                      completion_tokens: *count
+                      total_tokens: *count
+                      prompt_tokens_details: &cached
+                        {type: object, required: [cached_tokens], properties: {cached_tokens: *count}}
+                      completion_tokens_details: &reasoning
+                        {type: object, required: [reasoning_tokens], properties: {reasoning_tokens: *count}}
+        <<: &generationErrors
+          <<: *bodyErrors
+          "402": *error
+          "404": *error
+          "429": *later
+          "502": *error
+          "504": *error
+
+  /v1/messages:
+    post:
+      operationId: createMessage
+      summary: Generate, as Anthropic Messages
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [$ref: "#/components/schemas/MessagesConversation", $ref: "#/components/schemas/Sampling"]
+              required: [model]
+              properties: {model: *model, max_tokens: *cap, thinking: *optionalObject}
+      responses:
+        "200":
+          description: The reply, whole or streamed
+          content:
+            text/event-stream: *events
+            application/json:
+              schema:
+                type: object
+                required: [id, type, role, model, content, stop_reason, usage]
+                properties:
+                  id: *string
+                  type: {const: message}
+                  role: {const: assistant}
+                  model: *string
+                  content: *objects
+                  stop_reason: {enum: [end_turn, max_tokens, stop_sequence, tool_use, refusal]}
+                  usage:
+                    type: object
+                    required: [input_tokens, cache_read_input_tokens, cache_creation_input_tokens, output_tokens]
+                    additionalProperties: *count
+        <<: *generationErrors
+
+  /v1/responses:
+    post:
+      operationId: createResponse
+      summary: Generate, as OpenAI Responses
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [$ref: "#/components/schemas/ResponsesConversation", $ref: "#/components/schemas/Sampling"]
+              properties: {max_output_tokens: *cap, reasoning: *optionalObject, text: *optionalObject}
+      responses:
+        "200":
+          description: The reply, whole or streamed
+          content:
+            text/event-stream: *events
+            application/json:
+              schema:
+                type: object
+                required: [id, object, status, model, output, usage]
+                properties:
+                  id: *string
+                  object: {const: response}
+                  status: {enum: [completed, incomplete]}
+                  model: *string
+                  output: *objects
+                  usage:
+                    type: object
+                    required: [input_tokens, output_tokens, total_tokens, input_tokens_details]
+                    properties:
+                      input_tokens: *count
+                      output_tokens: *count
+                      total_tokens: *count
+                      input_tokens_details: *cached
+                      output_tokens_details: *reasoning
+        <<: *generationErrors
+
+  /v1/models:
+    get:
+      operationId: listModels
+      summary: List the models
+      responses:
+        "200":
+          description: One page, which has them all
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data, has_more, first_id, last_id]
+                additionalProperties: false
+                properties:
+                  object: {const: list}
+                  data: {type: array, items: {$ref: "#/components/schemas/Model"}}
+                  has_more: {const: false}
+                  first_id: *optionalString
+                  last_id: *optionalString
+        <<: &keyErrors {"401": *error, "503": *later}
+
+  /v1/models/{name}:
+    get:
+      operationId: getModel
+      summary: Describe one model
+      parameters: [{name: name, in: path, required: true, schema: *model}]
+      responses:
+        "200":
+          description: The model
+          content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}
+        "404": *error
+        <<: *keyErrors
+
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: This key's generations, newest first, and their sums
+      parameters:
+        - {name: from, in: query, description: The first day in UTC, schema: &date {type: string, format: date}}
+        - {name: to, in: query, description: "The last day, which is included", schema: *date}
+        - {name: model, in: query, schema: *string}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: after, in: query, description: The `last_id` of the page before, schema: *string}
+      responses:
+        "200":
+          description: A page of rows. The sums cover all pages.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data, has_more, last_id, totals, by_date, by_model]
+                additionalProperties: false
+                properties:
+                  object: {const: list}
+                  data: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}
+                  has_more: &boolean {type: boolean}
+                  last_id: *optionalString
+                  totals: &sums {$ref: "#/components/schemas/Sums"}
+                  by_date: {type: array, items: {allOf: [*sums], required: [date], properties: {date: *date}}}
+                  by_model: {type: array, items: {allOf: [*sums], required: [model], properties: {model: *string}}}
+        "400": *error
+        <<: *keyErrors
+
+  /v1/balance:
+    get:
+      operationId: getBalance
+      summary: This key's balance and rate limit
+      responses:
+        "200":
+          description: Credit and balance are null for a key that is not prepaid
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, key_id, prepaid, balance_nanodollars, held_nanodollars, requests_per_minute]
+                additionalProperties: false
+                properties:
+                  object: {const: balance}
+                  key_id: *string
+                  prepaid: *boolean
+                  credit_nanodollars: &optionalCount {type: [integer, "null"], minimum: 0}
+                  credit_usd: &optionalDollars {type: [number, "null"], minimum: 0}
+                  balance_nanodollars: *optionalCount
+                  balance_usd: *optionalDollars
+                  held_nanodollars: *count
+                  held_usd: &dollars {type: number, minimum: 0}
+                  requests_per_minute: *count
+        <<: *keyErrors
+
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the service answers
+      security: []
+      responses:
+        "200": &status
+          description: It does
+          content:
+            application/json: {schema: {type: object, required: [status], properties: {status: *string}}}
+
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether its database answers too
+      security: []
+      responses: {"200": *status, "503": *later}
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics, where the operator has set a token
+      security: [{metricsToken: []}]
+      responses:
+        "200": {description: This host's, content: {text/plain: {schema: *string}}}
+        "401": *error
+        "404": *error
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    apiKey: {type: apiKey, in: header, name: x-api-key}
+    metricsToken: {type: http, scheme: bearer}
+
+  responses:
+    Error:
+      description: The message names the cause
+      headers: {X-Request-Id: {schema: *string}}
+      content: &errorBody {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    RetryLater:
+      description: The same call can succeed later
+      headers: {X-Request-Id: {schema: *string}, Retry-After: {required: true, schema: *count}}
+      content: *errorBody
+
+  schemas:
+    ModelName:
+      type: string
+      description: An id or an alias, in any letter case
+      examples: [SmolLM2-135M-Instruct]
+
+    Content:
+      description: A text, or a list of parts
+      type: [string, array, "null"]
+      items: {type: object, required: [type], properties: {type: *string}}
+
+    ChatConversation:
+      type: object
+      properties:
+        model: *model
+        messages:
+          type: [array, "null"]
+          items:
+            type: object
+            required: [role]
+            properties:
+              role: {enum: [system, developer, user, assistant, tool, function]}
+              content: &content {$ref: "#/components/schemas/Content"}
+        tools: &tools {type: [array, "null"], items: {type: object}}
+
+    MessagesConversation:
+      type: object
+      required: [messages]
+      properties:
+        model: {anyOf: [*model, {type: "null"}]}
+        system: *content
+        messages:
+          type: array
+          items:
+            type: object
+            required: [role]
+            properties: {role: {enum: [system, developer, user, assistant]}, content: *content}
+        tools: *tools
+
+    ResponsesConversation:
+      type: object
+      required: [model]
+      properties:
+        model: *model
+        instructions: *optionalString
+        input: {type: [string, array, "null"], items: {type: object}}
+        tools: *tools
+
+    Sampling:
+      type: object
+      properties:
+        stream: {type: [boolean, "null"]}
+        temperature: {type: [number, "null"]}
+        top_p: {type: [number, "null"]}
+        top_k: {type: [integer, "null"]}
+
+    Model:
+      type: object
+      required: [id, object, type, aliases, context_window, endpoints, capabilities, pricing]
+      additionalProperties: false
+      properties:
+        id: *string
+        object: {const: model}
+        type: {const: model}
+        display_name: *string
+        owned_by: *string
+        created: *count
+        created_at: &time {type: string, format: date-time}
+        lifecycle: {const: active}
+        aliases: &strings {type: array, items: *string}
+        context_window: *optionalCount
+        endpoints: *strings
+        capabilities: {type: object, required: [prompt_caching, vision], additionalProperties: *boolean}
+        pricing:
+          type: object
+          required: [input_per_million_usd, cached_input_per_million_usd, output_per_million_usd]
+          additionalProperties: *optionalDollars
+
+    UsageRow:
+      type: object
+      required: [request_id, time, model, endpoint, outcome, input_tokens, output_tokens, cost_nanodollars]
+      additionalProperties: false
+      properties:
+        request_id: *string
+        time: *time
+        key_id: *string
+        model: *string
+        endpoint: *string
+        outcome: {enum: [completed, hung_up, failed, unfinished]}
+        <<: &figures
+          input_tokens: *count
+          cached_tokens: *count
+          output_tokens: *count
+          reasoning_tokens: *count
+          billed_tokens: *count
+          cost_nanodollars: *count
+          cost_usd: *dollars
+          saved_nanodollars: *optionalCount
+          saved_usd: *optionalDollars
+
+    Sums:
+      type: object
+      required: [requests, input_tokens, cached_tokens, cost_nanodollars, saved_nanodollars, cache_hit_rate]
+      properties:
+        requests: *count
+        <<: *figures
+        cache_hit_rate: {type: number, minimum: 0, maximum: 1}
+
+    Error:
+      type: object
+      required: [error]
+      additionalProperties: false
+      properties:
+        type: {const: error, description: Only in Anthropic's shape}
+        error:
+          type: object
+          required: [type, message]
+          additionalProperties: false
+          properties:
+            type:
+              enum:
+                - invalid_request_error
+                - authentication_error
+                - billing_error
+                - not_found_error
+                - rate_limit_error
+                - api_error
+            message: *string
+            code: {enum: [context_length_exceeded, model_not_found, insufficient_quota]}
+            status: {type: integer, description: Only in a batch}

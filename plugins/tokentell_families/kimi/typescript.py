@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tokentell.plugin import Json
+from tokentell.plugin import PROMPT_LIMIT, Json
 
 _STEP = "  "
 _CONSTRAINTS = {
@@ -31,21 +31,24 @@ _ENUM_TYPES: dict[str, type | tuple[type, ...]] = {
 
 def declarations(tools: list[Json]) -> str | None:
     """None when a schema has no such spelling; the template then writes every tool as JSON."""
+    writer = _Writer()
     try:
-        functions = [_Declaration().write(tool["function"]) for tool in tools]
+        functions = [writer.declaration(tool["function"]) for tool in tools]
     except (ValueError, TypeError, KeyError, AttributeError):  # a schema can hold anything anywhere
         return None
     return "# Tools\n\n## functions\nnamespace functions {\n" + "\n".join(functions) + "\n}\n"
 
 
-class _Declaration:
-    """One function. A `$ref` resolves only if the walk has already passed its `$defs`."""
+class _Writer:
+    """A `$ref` resolves only if the walk of its function has already passed its `$defs`."""
 
     def __init__(self) -> None:
         self._definitions: Json = {}
         self._refers_to_root = False
+        self._indentation = 0
 
-    def write(self, function: Json) -> str:
+    def declaration(self, function: Json) -> str:
+        self._definitions, self._refers_to_root = {}, False
         root = function.get("parameters") or {}
         argument, head = self._object(root, ""), ""
         if self._refers_to_root:
@@ -95,14 +98,21 @@ class _Declaration:
         for name, member in schema.get("properties", {}).items():
             optional = name not in required
             line = f"{indent}{name}{'?' if optional else ''}: {self._type(member, indent)}"
-            members[optional, name] = _notes(member, indent) + _default(member, indent) + line
+            members[optional, name] = self._notes(member, indent) + _default(member, indent) + line
         return members
 
     def _array(self, item: Any, indent: str) -> str:
         inner = indent + _STEP
-        if notes := _notes(item, inner):
+        if notes := self._notes(item, inner):
             return f"Array<\n{notes}{inner}{self._type(item, inner)}\n{indent}>"
         return f"Array<{self._type(item, indent)}>"
+
+    def _notes(self, schema: Json | bool, indent: str) -> str:
+        """Every line is indented, so a small schema can be a huge text."""
+        lines = 0 if isinstance(schema, bool) else (schema.get("description") or "").count("\n")
+        self._indentation += (1 + lines) * len(indent)
+        PROMPT_LIMIT.check(self._indentation)
+        return _notes(schema, indent)
 
     def _reference(self, reference: str) -> str:
         if reference == "#":

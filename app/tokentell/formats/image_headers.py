@@ -1,0 +1,46 @@
+"""An image's header without its metadata.
+
+Pillow unpacks every comment, profile and EXIF tag as it opens an image, and those can be made to take
+minutes. None of them changes the size.
+"""
+
+import re
+
+_JPEG_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_JPEG_SCAN = 0xDA
+
+
+def bare_header(data: bytes) -> bytes:
+    if data.startswith(b"\x89PNG"):
+        return data[:33] + b"\0\0\0\0IDAT"  # the first chunk is always the size
+    if data.startswith(b"\xff\xd8"):
+        return _jpeg(data)
+    return _gif(data) if data.startswith(b"GIF") else data
+
+
+def _jpeg(data: bytes) -> bytes:
+    position, frame = 2, b""
+    while found := _JPEG_SEGMENT.search(data, position):
+        start = found.start()
+        position = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        if data[start + 1] == _JPEG_SCAN:
+            return data[:2] + frame + data[start:position]
+        if data[start + 1] in _JPEG_FRAMES:
+            frame = data[start:position]
+    return b""
+
+
+def _gif(data: bytes) -> bytes:
+    """The first frame is kept, since it may be larger than the screen."""
+    try:
+        position = screen_end = 13 + (6 << (data[10] & 7) if data[10] & 0x80 else 0)  # after the palette
+        while data[position] != ord(","):
+            if data[position] == ord("!"):  # an extension: a label, then blocks that each give their length
+                position += 2
+                while length := data[position]:
+                    position += 1 + length
+            position += 1
+    except IndexError:
+        return b""
+    return data[:screen_end] + data[position:]

@@ -1,0 +1,48 @@
+"""How much one request may hold. Each limit is well above real use, and bounds its time and memory."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tokentell.errors import OverLimit
+
+_SLICE = 16_384
+
+
+class Limit(NamedTuple):
+    most: int
+    unit: str
+
+    def check(self, amount: int) -> None:
+        if amount > self.most:
+            raise OverLimit(f"the request is over the limit of {self.most:,} {self.unit}")
+
+
+VALUES = Limit(1_000_000, "JSON values")
+MESSAGES = Limit(50_000, "messages")
+TOOLS = Limit(10_000, "tools")
+IMAGES = Limit(10_000, "images")
+CALLS = Limit(50_000, "tool calls")
+CALLS_IN_A_TURN = Limit(1_000, "tool calls in one turn")  # formats match results to calls by searching
+ARGUMENTS = Limit(250_000, "JSON values in calls' arguments")
+NAME = Limit(512, "characters in a tool's name")  # formats repeat it in every result
+PROMPT = Limit(16_000_000, "bytes of prompt, as the model's template lays it out")
+
+
+class Tally(dict[Limit, int]):
+    """What a request holds so far."""
+
+    def add(self, limit: Limit, amount: int = 1) -> None:
+        self[limit] = total = self.get(limit, 0) + amount
+        limit.check(total)
+
+
+def fullness(amounts: Mapping[Limit, int]) -> float:
+    """The share of the nearest limit."""
+    return max(amount / limit.most for limit, amount in amounts.items())
+
+
+def utf8_length(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    # Most slices are ASCII even where the whole is not, and those encode far faster.
+    return sum(len(text[start : start + _SLICE].encode()) for start in range(0, len(text), _SLICE))

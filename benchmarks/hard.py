@@ -1,0 +1,77 @@
+"""The time and memory that hard inputs take on one worker, and how small counts fare meanwhile."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import hard_inputs, servers
+from benchmarks.client import Call, Connection, Refused, call, timed
+from benchmarks.models import Subject
+from fleet import workers
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mib: float
+    longest_wait: float  # of a small count, in seconds
+
+
+def hard_input(subjects: list[Subject]) -> Iterator[str]:
+    """For each model and size, the worst of each cost and the input that had it."""
+    texts = {
+        name: lambda make=make: {"text": make(hard_inputs.TEXT)} for name, make in hard_inputs.TEXTS.items()
+    }
+    with servers.tokentell() as server:
+        for size, inputs in (
+            ("4 MB text (2 s, 400 MiB)", texts),
+            ("body (10 s, 1024 MiB)", hard_inputs.bodies()),
+        ):
+            costs: dict[str, dict[str, Cost]] = {subject.name: {} for subject in subjects}
+            for name, make in inputs.items():
+                print(f"Measuring {name}", file=sys.stderr)
+                fields = make()
+                for subject in subjects:
+                    costs[subject.name][name] = _cost(server, subject.id, fields)
+            for model, own in costs.items():
+                worst = (max((cost[n], name) for name, cost in own.items()) for n in range(3))
+                said = (
+                    f"{unit} {figure:.2f} ({name})"
+                    for unit, (figure, name) in zip(Cost._fields, worst, strict=True)
+                )
+                yield f"{model}, worst {size} of {len(own)}: {', '.join(said)}"
+
+
+def _cost(server: servers.Server, model_id: str, fields: dict[str, object]) -> Cost:
+    request = call(server.port, "/v1/tokenize", {"model": model_id, **fields})
+    small = call(server.port, "/v1/tokenize", {"model": model_id, "text": "Hello, world"})
+    timed(small)
+    process = Path(f"/proc/{workers(server)[0]}")
+    (process / "clear_refs").write_text("5")  # forgets the peak so far
+    before, waits = _peak_mib(process), [0.0]
+    with ThreadPoolExecutor(1) as pool:
+        answered = pool.submit(_seconds_to_answer, request)
+        while not answered.done():
+            waits.append(timed(small)[0])
+            time.sleep(0.02)
+    return Cost(answered.result(), _peak_mib(process) - before, max(waits))
+
+
+def _seconds_to_answer(request: Call) -> float:
+    with closing(Connection(request.port)) as connection:
+        start = time.perf_counter()
+        connection.send(request.wire)
+        try:
+            connection.receive()
+        except Refused as refusal:
+            if refusal.status not in (400, 413) or "32 MiB" in str(refusal):
+                raise
+        return time.perf_counter() - start
+
+
+def _peak_mib(process: Path) -> float:
+    return int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0]) / 1024
