@@ -27,6 +27,9 @@ def hard_input(subjects: list[Subject]) -> Iterator[str]:
         name: lambda make=make: {"text": make(hard_inputs.TEXT)} for name, make in hard_inputs.TEXTS.items()
     }
     with servers.tokentell() as server:
+        for subject in subjects:
+            timed(_small_count(server, subject.id))
+        fresh = _memory_mib(server, "VmRSS")  # what a worker keeps of one input counts against the next
         for size, inputs in (
             ("4 MB text (2 s, 400 MiB)", texts),
             ("body (10 s, 1024 MiB)", hard_inputs.bodies()),
@@ -36,7 +39,7 @@ def hard_input(subjects: list[Subject]) -> Iterator[str]:
                 print(f"Measuring {name}", file=sys.stderr)
                 fields = make()
                 for subject in subjects:
-                    costs[subject.name][name] = _cost(server, subject.id, fields)
+                    costs[subject.name][name] = _cost(server, subject.id, fields, fresh)
             for model, own in costs.items():
                 worst = (max((cost[n], name) for name, cost in own.items()) for n in range(3))
                 said = (
@@ -46,19 +49,16 @@ def hard_input(subjects: list[Subject]) -> Iterator[str]:
                 yield f"{model}, worst {size} of {len(own)}: {', '.join(said)}"
 
 
-def _cost(server: servers.Server, model_id: str, fields: dict[str, object]) -> Cost:
+def _cost(server: servers.Server, model_id: str, fields: dict[str, object], fresh_mib: float) -> Cost:
     request = call(server.port, "/v1/tokenize", {"model": model_id, **fields})
-    small = call(server.port, "/v1/tokenize", {"model": model_id, "text": "Hello, world"})
-    timed(small)
-    process = Path(f"/proc/{workers(server)[0]}")
-    (process / "clear_refs").write_text("5")  # forgets the peak so far
-    before, waits = _peak_mib(process), [0.0]
+    small, waits = _small_count(server, model_id), [0.0]
+    Path(f"/proc/{workers(server)[0]}/clear_refs").write_text("5")  # forgets the peak so far
     with ThreadPoolExecutor(1) as pool:
         answered = pool.submit(_seconds_to_answer, request)
         while not answered.done():
             waits.append(timed(small)[0])
             time.sleep(0.02)
-    return Cost(answered.result(), _peak_mib(process) - before, max(waits))
+    return Cost(answered.result(), _memory_mib(server, "VmHWM") - fresh_mib, max(waits))
 
 
 def _seconds_to_answer(request: Call) -> float:
@@ -73,5 +73,10 @@ def _seconds_to_answer(request: Call) -> float:
         return time.perf_counter() - start
 
 
-def _peak_mib(process: Path) -> float:
-    return int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0]) / 1024
+def _small_count(server: servers.Server, model_id: str) -> Call:
+    return call(server.port, "/v1/tokenize", {"model": model_id, "text": "Hello, world"})
+
+
+def _memory_mib(server: servers.Server, figure: str) -> float:
+    status = Path(f"/proc/{workers(server)[0]}/status").read_text()
+    return int(re.findall(rf"{figure}:\s+(\d+)", status)[0]) / 1024

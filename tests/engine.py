@@ -50,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         """A script is a list of chunks, bytes, pauses in seconds, HANG and DIE; or a status and a body."""
         raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(raw) < int(self.headers["Content-Length"]):  # its sender was killed
+            return None
         self.server.requests.append(raw)
         self.server.headers = self.headers
         script = self.server.script(json.loads(raw)) if callable(self.server.script) else self.server.script

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -96,3 +97,34 @@ def test_keys_from_creation_to_revocation(run, tmp_path):
         *[("twin", True)] * 2,
     ]
     assert r"\x1b[2J" in run("keys", "list").stdout
+
+
+def test_credit_and_limits(run):
+    run("keys", "create", "ann", "--credit", "$1.50", "--rate-limit", "7")
+    assert run("keys", "credit", "ann", "-.000000001").stdout.endswith(" is $1.499999999\n")
+    assert "only $1.499999999 can be taken back" in run("keys", "credit", "ann", "-2").stderr
+    for amount in "1,000", "1,5", "NaN", "1e3", "0.0000000001", "":
+        assert "give dollars as in" in run("keys", "credit", "ann", amount).stderr
+    assert run("keys", "list").stdout.split()[-2:] == ["7", "1.499999999"]
+    assert run("keys", "limit", "ann", "default").stdout.endswith("may make 120 requests a minute\n")
+    assert run("keys", "limit", "ann", "0").exit_code == 2
+
+
+def test_usage_as_a_table_json_and_csv(run, gateway, accounts, settings):
+    def usage(*words):
+        return run(
+            "usage", *words, TOKENTELL_DATA_DIR=str(settings.data_dir), TOKENTELL_API_KEYS="secret"
+        ).stdout
+
+    formula = ' =HYPERLINK("a")'
+    for key in *[accounts.keys.create(formula)] * 2, "secret":
+        gateway.post(key=key)
+    cost = 84 * 610 + 5 * 2200
+    assert usage().splitlines()[-1].split() == ["total", "3", "252", "0", "15", "0.0", "0.00018672", "0"]
+    assert [row["cost_nanodollars"] for row in json.loads(usage("--json", "--key", "secret"))] == [cost]
+    (row,) = csv.DictReader(usage("--csv", "--by", "key", "--by", "model", "--key", formula).splitlines())
+    assert (row["key_name"], row["requests"], row["cost_usd"]) == ("'" + formula[1:], "2", "0.00012448")
+    assert [row["engine_cached_tokens"] for row in csv.DictReader(usage("--csv").splitlines())] == [
+        "1000"
+    ] * 3
+    assert json.loads(usage("--json", "--to", "2001-01-01")) == []

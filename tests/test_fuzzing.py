@@ -35,3 +35,11 @@ def test_damaged_streams(gateway, format_name, caplog):
     assert (statuses.keys(), "a request failed" in caplog.text) == ({200, 502}, False)
     assert {row.outcome for row in gateway.rows()} == {"completed", "failed"}
     assert min(min(row.output_tokens, row.cached_tokens, row.cost_nanodollars) for row in gateway.rows()) == 0
+
+
+def test_a_wrong_item_of_a_list_is_named(gateway):
+    assert (
+        gateway.post(modalities=["text", 7])
+        .json["error"]["message"]
+        .endswith("modalities[1]: Not a valid string.")
+    )

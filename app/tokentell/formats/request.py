@@ -33,6 +33,9 @@ class BodySchema(Schema, Generic[T]):
             return self.read_fields(Node(self.load(body)))
         except ValidationError as error:
             path, faults = next(iter(error.normalized_messages().items()))
+            while isinstance(faults, dict):  # of a list's items
+                index, faults = next(iter(faults.items()))
+                path += f"[{index}]"
             raise InvalidField(f"{'the body' if path == '_schema' else path}: {faults[0]}") from None
 
     def read_fields(self, body: Node) -> T:
