@@ -32,8 +32,9 @@ $(BIN)/pip:
 
 .venv/installed: setup.cfg constraints.txt | $(BIN)/pip
 	$(INSTALL) .
+	@$(INSTALL) '.[fast]' >/dev/null 2>&1 || echo "Going on without gunicorn's faster parser, which needs a C compiler."
 	@touch $@
 
-.venv/installed-dev: setup.cfg constraints.txt | $(BIN)/pip
+.venv/installed-dev: .venv/installed
 	$(INSTALL) '.[demo,dev]'
-	@touch $@ .venv/installed
+	@touch $@
