@@ -15,11 +15,12 @@ from benchmarks.footprint import footprint
 from benchmarks.generation import generation
 from benchmarks.hard import hard_input
 from benchmarks.models import SUBJECTS, Subject
+from tokentell.accounts.backends import SQLite
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import load_status
 from tokentell.settings import load_settings
 
-RACES = ("agent", "long", "peers", "small", "scaling", "local", "memory", "generation")
+RACES = ("agent", "long", "peers", "small", "scaling", "inspect", "local", "memory", "generation")
 TRIALS = {"hard": hard_input, "fuzz": fuzz, "kills": lambda _: kills()}
 
 
@@ -38,6 +39,7 @@ def main() -> None:
 
 def _race(only: list[str], folders: dict[Subject, Path]) -> None:
     servers.install_peers()
+    SQLite(servers.HOME).check()
     corpus = download_corpus(servers.HOME / "corpus")
     table: dict[str, dict[str, float]] = defaultdict(dict)
     with ExitStack() as stack:
@@ -54,6 +56,7 @@ def _race(only: list[str], folders: dict[Subject, Path]) -> None:
                     "peers": workloads.slow_peers(contest),
                     "small": workloads.small_requests(contest, empty.port),
                     "scaling": workloads.scaling(contest),
+                    "inspect": workloads.inspection(contest),
                     "local": workloads.without_a_server(contest),
                 }
                 for name, figure in chain.from_iterable(parts[p] for p in parts if p in only):

@@ -140,6 +140,12 @@ def bodies() -> dict[str, Callable[[], Json]]:
         "quotes": lambda: {"messages": HELLO, "x": _many("")},
         "half an emoji": lambda: {"messages": HELLO, "x": "\ud83e" * (BODY // 6)},
         "images of huge declared size": lambda: _images(_png(2**31 - 1, 2**31 - 1), images),
+        "a percent-encoded image": lambda: {
+            "messages": [
+                say("user", [{"type": "image_url", "image_url": {"url": "data:," + "%41" * (BODY // 3)}}])
+            ]
+        },
+        "arguments that are not JSON": lambda: _arguments([*[0] * 1_500_000, float("nan")], 10**9),
         "tiny images": lambda: _images(_png(13_000, 13_000), 10**9),
         "most large PNGs": lambda: _images(_png(13_000, 13_000), images),
         "most large WebPs": lambda: _images(_webp(13_000), images),

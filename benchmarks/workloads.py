@@ -5,11 +5,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks import servers
 from benchmarks.agent import Agent
-from benchmarks.client import call, per_second, timed
+from benchmarks.client import Call, call, per_second, timed
 from benchmarks.contest import Contest, race
 from benchmarks.corpus import Json
 from tokentell import Counter
@@ -135,6 +136,26 @@ def scaling(contest: Contest) -> Figures:
 
     yield "10× messages (12)", ratio(200, lambda seed, n: Agent(contest.corpus, seed).grown_to(n).request())
     yield "10× tools (12)", ratio(128, lambda seed, n: Agent(contest.corpus, seed, tools=n).request())
+
+
+def inspection(contest: Contest) -> Figures:
+    def unseen(seed: int, messages: int) -> Json:
+        contest.corpus.rewind()
+        contest.corpus.take("prose", seed + 1)
+        return {"model": contest.subject.id, **Agent(contest.corpus, seed).grown_to(messages).request()}
+
+    def inspect(request: Json, **more: Json) -> Call:
+        return call(contest.our_port, "/v1/inspect", {"format": "chat", "request": request, **more})
+
+    requests = [unseen(seed, MESSAGES) for seed in range(400, 415)]
+    inspected, counted = race([(inspect(r), contest.ours(r)) for r in requests], [0] * len(requests))
+    yield "inspect, times an unseen count (5)", inspected / counted
+    yield "inspect, ms", inspected * 1000
+    pairs = [(inspect(r), inspect(r, previous=other)) for r, other in pairwise(requests)]
+    yield "inspect with `previous`, ms", race(pairs, [0] * len(pairs))[1] * 1000
+    pairs = [(inspect(unseen(seed, 200)), inspect(unseen(seed + 50, 2_000))) for seed in range(420, 427)]
+    small, large = race(pairs, [float("inf")] * len(pairs))
+    yield "inspect, 10× messages (12)", large / small
 
 
 def without_a_server(contest: Contest) -> Figures:

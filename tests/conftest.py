@@ -11,8 +11,8 @@ from engine import Engine, running
 from gateway import Service
 from postgres import find_programs, running_postgres
 from processes import ORIGINAL_ENVIRONMENT, environment
-from support import DEEPSEEK, SMOL, client_of
-from tokentell import Settings
+from support import DEEPSEEK, SMOL, client_of, model_folder
+from tokentell import ModelSettings, Settings
 from tokentell.accounts.accounts import Accounts
 from tokentell.models.catalogue import Catalogue
 
@@ -108,6 +108,17 @@ def accounts(settings):
 @pytest.fixture
 def client(catalogue, settings, accounts):
     return client_of(catalogue, settings, accounts)
+
+
+@pytest.fixture
+def own_model(settings, accounts, tmp_path):
+    """A client of a service whose model "own" has this template, and one token for each byte."""
+
+    def client(template):
+        models = {"own": ModelSettings(folder=model_folder(tmp_path / "own", template))}
+        return client_of(Catalogue(Settings(models=models)), settings, accounts)
+
+    return client
 
 
 @pytest.fixture

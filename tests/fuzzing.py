@@ -116,6 +116,7 @@ SEEDS = {
 ENDPOINTS = {
     "/v1/tokenize": "chat",
     "/v1/tokenize/batch": "chat",
+    "/v1/inspect": "chat",
     "/v1/chat/completions": "chat",
     "/v1/messages/count_tokens": "messages",
     "/v1/messages": "messages",
@@ -193,7 +194,16 @@ def damaged(dice, value):
 def damaged_request(dice, model_ids):
     path = dice.choice(list(ENDPOINTS))
     body = dice.choice(dice.choice(SEEDS[ENDPOINTS[path]]))
-    body = {"items": [body, "a"]} if path.endswith("batch") else body | {"stream": dice.random() < 0.5}
+    if path.endswith("inspect"):
+        body = {
+            "format": "chat",
+            "previous": body,
+            "request": body,
+            "include": ["pieces"],
+            "efforts": ["none"],
+        }
+    else:
+        body = {"items": [body, "a"]} if path.endswith("batch") else body | {"stream": dice.random() < 0.5}
     data = json.dumps(damaged(dice, {"model": dice.choice(model_ids), **body})).encode()
     return path, _spliced(dice, data, _BYTES) if dice.random() < 0.15 else data
 

@@ -36,6 +36,16 @@ class Service:
         options = {"content_type": "application/json", "headers": {"Authorization": f"Bearer {key}"}}
         return self.client.post(path or PATHS[format_name], data=json.dumps(body), buffered=True, **options)
 
+    def inspect(self, chat, format_name="chat", key="secret", **fields):
+        question = {
+            "model": DEEPSEEK,
+            "format": format_name,
+            "request": SPELLINGS[format_name](chat),
+            **fields,
+        }
+        options = {"content_type": "application/json", "headers": {"Authorization": f"Bearer {key}"}}
+        return self.client.post("/v1/inspect", data=json.dumps(question), **options)
+
     def tokens(self, chat, model=DEEPSEEK):
         return self.post("chat", chat, path="/v1/tokenize", model=model).json["tokens"]
 

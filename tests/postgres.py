@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -39,6 +40,19 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    @contextmanager
+    def frozen(self):
+        first = int((self._folder / "data/postmaster.pid").read_text().split()[0])
+        os.kill(first, signal.SIGSTOP)
+        others = list(map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split()))
+        try:
+            for pid in others:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in (*others, first):
+                os.kill(pid, signal.SIGCONT)
 
     def new_database(self):
         name = f"test{next(self._numbers)}"

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -107,7 +108,9 @@ def test_credit_and_limits(run):
         assert "give dollars as in" in run("keys", "credit", "ann", amount).stderr
     assert run("keys", "list").stdout.split()[-2:] == ["7", "1.499999999"]
     assert run("keys", "limit", "ann", "default").stdout.endswith("may make 120 requests a minute\n")
-    assert run("keys", "limit", "ann", "0").exit_code == 2
+    assert "no commas" in run("keys", "limit", "ann", "1,000").stderr
+    run("keys", "revoke", "ann")
+    assert "is revoked" in run("keys", "credit", "ann", "1").stderr
 
 
 def test_usage_as_a_table_json_and_csv(run, gateway, accounts, settings):
@@ -128,3 +131,22 @@ def test_usage_as_a_table_json_and_csv(run, gateway, accounts, settings):
         "1000"
     ] * 3
     assert json.loads(usage("--json", "--to", "2001-01-01")) == []
+
+
+def test_inspect_and_diff(run, tmp_path):
+    for name, text in ("a", "It is 09:41."), ("b", "It is \x1b[2J"):
+        body = {"model": DEEPSEEK, "system": text, "messages": REQUESTS["user"]["messages"]}
+        (tmp_path / name).write_text(json.dumps(body))
+    shown = run("inspect", "b", "-f", "messages", "--effort", "none", "--include", "prompt").stdout
+    assert re.search(r"\n +7 +7\.\d% +## +user +messages\[0\] +What is the weather in Paris\?\n", shown)
+    compared = run("diff", "a", "b", "-f", "messages").stdout
+    assert compared.startswith("system_changed: The system text changed.\nThey part at token 8")
+    assert ("It is 09:41." in compared, r"It is \x1b[2J" in compared, "\x1b" in shown + compared) == (
+        True,
+        True,
+        False,
+    )
+    assert json.loads(run("diff", "a", "a", "-f", "messages", "--json").stdout)["divergence"]["token"] > 90
+    assert "is it in another format?" in run("inspect", "a").stderr
+    assert run("inspect", "-f", "text", "-m", DEEPSEEK, text="Hello, world").stdout.startswith("3 tokens on")
+    assert not (tmp_path / "tokentell.db").exists()

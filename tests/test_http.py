@@ -147,9 +147,9 @@ def test_only_the_probes_are_keyless(client):
     rules = client.application.url_map.iter_rules()
     methods = {rule.rule: "POST" if "POST" in rule.methods else "HEAD" for rule in rules}
     keyless = {
-        path for path, method in methods.items() if client.open(path, method=method).status_code != 401
+        p for p, verb in methods.items() if client.open(p, method=verb, buffered=True).status_code != 401
     }
-    assert keyless == {"/", "/api/hello", "/healthz", "/readyz", "/openapi.json"}
+    assert keyless == {"/", "/api/hello", "/healthz", "/readyz", "/openapi.json", "/static/<path:filename>"}
 
 
 @pytest.mark.parametrize(

@@ -99,16 +99,40 @@ def test_a_released_database_opens_whole(released, accounts):
 def test_a_released_database_is_copied_to_postgresql_once(released, settings, postgres, tmp_path):
     env = environment(tmp_path, TOKENTELL_DATABASE_URL=(url := postgres.new_database()))
     first, second = (tokentell(env, "copy-to-postgresql") for _ in range(2))
-    assert first.stdout == "api_keys: 1 rows\nprefix_blocks: 1 rows\nusage_log: 2 rows\n"
+    assert (
+        first.stdout == "api_keys: 1 rows\nfingerprints: 0 rows\nprefix_blocks: 1 rows\nusage_log: 2 rows\n"
+    )
     assert (second.returncode, "is not empty" in second.stderr, PASSWORD in second.stderr) == (1, True, False)
     with closing((accounts := Accounts(replace(settings, database_url=url))).database):
         check_released_data(accounts)
 
 
 @pytest.mark.parametrize(
-    "url", ["sqlite:///pw", "pw", "postgresql://me:pw@127.0.0.1:port/a", "postgresql://me:a@pw@127.0.0.1/a"]
+    "url",
+    [
+        "sqlite:///pw",
+        "postgresql://me:a@127.0.0.1/pw@127.0.0.1/a",
+        "postgresql://me:pw@127.0.0.1/a?port=x",
+        "pw",
+        "postgresql://me:pw@127.0.0.1:port/a",
+        "postgresql://me:a@pw@127.0.0.1/a",
+    ],
 )
 def test_a_wrong_url_is_named_and_not_quoted(url):
     with pytest.raises(SettingsError, match="TOKENTELL_DATABASE_URL: give postgresql://") as refusal:
         database_for(Settings(database_url=url))
     assert "pw" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("backend", ["postgresql"])
+def test_a_frozen_database_is_given_up_on_and_then_holds_one_thread(accounts, postgres):
+    def fault(_=None):
+        with pytest.raises(DatabaseUnavailable) as refusal:
+            accounts.database.check()
+        return str(refusal.value).rpartition("): ")[2]
+
+    accounts.database.check()
+    with postgres.frozen(), ThreadPoolExecutor(4) as pool:
+        assert "timeout" in fault()
+        assert list(pool.map(fault, range(4))).count("it does not answer") == 3
+    assert accounts.keys.records() == []

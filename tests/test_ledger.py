@@ -16,7 +16,7 @@ from tokentell.accounts.keys import key_id
 from tokentell.accounts.ledger import Call, Ledger
 from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import usage_log
-from tokentell.errors import InvalidRequest, RateLimited
+from tokentell.errors import DatabaseUnavailable, InvalidRequest, RateLimited
 from tokentell.exchange import Usage
 from tokentell.models.catalogue import Catalogue
 
@@ -123,6 +123,16 @@ def test_a_dead_workers_hold_runs_out_and_a_live_ones_does_not(accounts, monkeyp
     assert held == [300, 100]
 
 
+def test_a_hold_that_ran_out_during_an_outage_still_counts(accounts):
+    key = accounts.keys.create("", credit=100)
+    accounts.ledger.admit(call_of(key, "a"), 10, Usage(10, 0, 9, 0))
+    move_rows(accounts, "held_until", -600)
+    with pytest.raises(DatabaseUnavailable), accounts.database.reading():
+        raise OSError
+    with pytest.raises(RateLimited):
+        accounts.ledger.admit(call_of(key, "b"), 10, Usage(10, 0, 9, 0))
+
+
 def test_a_call_that_began_before_the_first_credit_is_not_taken_from_it(accounts):
     key = accounts.keys.create("")
     accounts.ledger.admit(call_of(key, "a"), 10, Usage(10, 0, 9, 0))
@@ -202,6 +212,7 @@ def test_a_wrong_parameter_is_named(gateway):
     for query in (
         "from=01/02/2027",
         "limit=0",
+        "from=2027-01-02&to=2027-01-01",
         "modle=a",
         "model=%00",
         "after=x",

@@ -2,6 +2,7 @@
 
 import io
 import json
+from urllib.parse import quote
 
 import PIL.Image
 import pytest
@@ -24,7 +25,7 @@ from support import (
 )
 from tokentell.errors import OverLimit, Uncountable
 from tokentell.formats import json_text
-from tokentell.formats.images import inline_image
+from tokentell.formats.images import image_at, inline_image
 from tokentell.limits import Limit
 
 LINK = {"type": "image_url", "image_url": {"url": "http://x.test/a"}}
@@ -137,3 +138,8 @@ def test_an_image_cut_in_its_header_is_refused(kind):
     for length in range(24):
         with pytest.raises(Uncountable):
             inline_image(image_bytes(57, 29, kind)[:length])
+
+
+def test_a_percent_encoded_image():
+    data = image_bytes(57, 29, "JPEG") + b"=\r\n=41 %41"
+    assert image_at(f"data:,{quote(data, safe='= ')}").data == data

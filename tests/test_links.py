@@ -8,7 +8,7 @@ import pytest
 
 from engine import running
 from support import MIMO, image_bytes, image_part, need, read, result, say
-from tokentell import Settings, Uncountable
+from tokentell import InvalidRequest, Settings, Uncountable
 from tokentell.gateway import links
 from tokentell.gateway.links import Links, is_public
 
@@ -107,3 +107,9 @@ def test_a_generation_counts_a_link_by_its_pixels_and_sends_it_inline(gateway, s
     gateway.start(Settings(private_image_links=True))
     assert gateway.usage(chat=chat, model=MIMO)[0] == gateway.tokens(chat, MIMO) - 1024 + 6
     assert (gateway.engine.last["messages"][0]["content"], len(site.seen)) == ([image_part(PICTURE)], 1)
+
+
+def test_a_link_counts_against_the_limit_each_time_that_it_is_shown(site, monkeypatch):
+    monkeypatch.setattr(links, "LINKED", links.LINKED._replace(most=2 * len(PICTURE)))
+    with pytest.raises(InvalidRequest, match="as often as it is shown"):
+        inlined(say("user", [link(site, "open.test", "a")] * 3))

@@ -24,6 +24,7 @@ class Image:
     media_type: str = ""
     size: tuple[int, int] | None = None  # width and height
     link: str = ""
+    path: str = field(default="", compare=False)  # where the request had it
 
     @property
     def data_url(self) -> str:
@@ -73,6 +74,7 @@ class Tool:
     # How the caller spelled it, and so how a call to it goes back.
     kind: Literal["function", "custom", "search"] = field(default="function", compare=False)
     namespace: str = field(default="", compare=False)
+    path: str = field(default="", compare=False)
 
     @property
     def definition(self) -> Json:

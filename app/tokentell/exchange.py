@@ -25,7 +25,7 @@ class Thinking:
 
 @dataclass(frozen=True)
 class Wishes:
-    """All but the first three are in the engine's spelling, that of Chat Completions."""
+    """What is passed on is in the engine's spelling, that of Chat Completions."""
 
     stream: bool = False
     max_tokens: int | None = None
@@ -33,6 +33,22 @@ class Wishes:
     tool_choice: str | Json | None = None  # None is "auto"
     response_format: Json | None = None
     sampling: Json = field(default_factory=dict)
+    compare_with: str = ""  # the id of an earlier reply, to learn why the cache missed
+
+
+class Cause(NamedTuple):
+    """Why a prompt parts from an earlier one. An API that has no word for it has None."""
+
+    name: str
+    anthropic: str | None
+    openai: str | None
+    detail: str
+
+
+class Diagnosis(NamedTuple):
+    status: Literal["compared", "not found", "unavailable"]
+    cause: Cause | None = None
+    tokens_lost: int = 0
 
 
 @dataclass(eq=False)

@@ -26,6 +26,11 @@ CALLS_IN_A_TURN = Limit(1_000, "tool calls in one turn")  # formats match result
 ARGUMENTS = Limit(250_000, "JSON values in calls' arguments")
 NAME = Limit(512, "characters in a tool's name")  # formats repeat it in every result
 PROMPT = Limit(16_000_000, "bytes of prompt, as the model's template lays it out")
+LINKED = Limit(160 << 20, "bytes of images, with a linked one as often as it is shown")
+POSITIONS = Limit(16_000_000, "tokens to match with the cache")  # a small image can declare many
+LISTED = Limit(2_000_000, "tokens to list")
+
+REQUESTS_WORTH = 4  # of each limit, for a call that makes many counts
 
 
 class Tally(dict[Limit, int]):

@@ -73,12 +73,24 @@ def parts(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or [])
 
 
+def as_block(part: Json) -> Json:
+    if part["type"] != "image_url":
+        return part
+    return {"type": "image", "source": {"type": "url", "url": part["image_url"]["url"]}}
+
+
+def as_input(part: Json, kind: str) -> Json:
+    if part["type"] != "image_url":
+        return {**part, "type": kind}
+    return {"type": "input_image", "image_url": part["image_url"]["url"]}
+
+
 def as_messages(request: Json) -> Json:
     """The same conversation in the Anthropic Messages format."""
     out: Json = {"messages": []}
     previous = None
     for message in request["messages"]:
-        role, blocks = message["role"], parts(message["content"])
+        role, blocks = message["role"], list(map(as_block, parts(message["content"])))
         if "reasoning_content" in message:
             blocks.insert(0, {"type": "thinking", "thinking": message["reasoning_content"], "signature": ""})
         for call in message.get("tool_calls", []):
@@ -119,7 +131,7 @@ def as_responses(request: Json) -> Json:
             )
         elif message["content"]:
             items.append(
-                {"role": role, "content": [{**part, "type": kind} for part in parts(message["content"])]}
+                {"role": role, "content": [as_input(part, kind) for part in parts(message["content"])]}
             )
         items += [
             {"type": "function_call", "call_id": c["id"], **c["function"]}

@@ -1,19 +1,22 @@
 """SQLite for one host and PostgreSQL for several. They differ in how writers take turns."""
 
+import selectors
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, create_engine, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError
 
 from tokentell.accounts.database import Database, Turn
 from tokentell.errors import SettingsError
 from tokentell.settings import Settings
 
+_PING_SECONDS = 3
 _POOL = {"pool_size": 8, "max_overflow": 0, "pool_timeout": 10, "pool_use_lifo": True}
 
 
@@ -69,7 +72,28 @@ class PostgreSQL(Database):
         self.name = str(URL.create("postgresql", url.username, None, url.host, url.port, url.database))
         url = url.set(drivername="postgresql+psycopg", query={**self._PATIENCE, **url.query})
         # A stricter level would read from before the lock was had.
-        super().__init__(create_engine(url, isolation_level="READ COMMITTED", pool_pre_ping=True, **_POOL))
+        super().__init__(create_engine(url, isolation_level="READ COMMITTED", **_POOL))
+        self._is_silent, self._prober = False, threading.Lock()
+        event.listen(self._engine, "checkout", _ping)
+
+    @contextmanager
+    def _ready(self) -> Iterator[None]:
+        """While it is silent, only one thread waits for it. The others are needed for counts."""
+        from psycopg.errors import ConnectionTimeout
+
+        if (is_probe := self._is_silent) and not self._prober.acquire(blocking=False):
+            raise self._unavailable("it does not answer")
+        try:
+            with super()._ready():
+                try:
+                    yield
+                    self._is_silent = False
+                except DBAPIError as error:
+                    self._is_silent = isinstance(error.orig, ConnectionTimeout)
+                    raise
+        finally:
+            if is_probe:
+                self._prober.release()
 
     @contextmanager
     def _turn(self, subject: str, durable: bool) -> Iterator[Turn]:
@@ -80,11 +104,32 @@ class PostgreSQL(Database):
         """The message never quotes the address, which holds a password."""
         try:
             url = make_url(address.strip())
+            url.set(drivername="postgresql+psycopg").get_dialect()().create_connect_args(url)
         except (ArgumentError, ValueError):
             url = None
-        if not url or url.get_backend_name() not in ("postgres", "postgresql") or "@" in (url.host or ""):
+        if (
+            not url
+            or url.get_backend_name() not in ("postgres", "postgresql")
+            or "@" in f"{url.host}{url.database}{url.query.keys()}"
+        ):
             raise SettingsError(
                 f"{self.setting}: give postgresql://USER:PASSWORD@HOST/DATABASE, with any @ / : in the "
                 "password percent-encoded. For SQLite leave it unset"
             )
         return url
+
+
+def _ping(connection: Any, *_: object) -> None:
+    """The pool's own has no time limit, and a frozen server's kernel still acknowledges packets."""
+    from psycopg import Error
+
+    try:
+        connection.pgconn.send_query(b"")
+        with selectors.DefaultSelector() as selector:
+            selector.register(connection.fileno(), selectors.EVENT_READ)
+            answered = selector.select(_PING_SECONDS)
+        if answered and list(iter(connection.pgconn.get_result, None)) and not connection.closed:
+            return
+    except Error:
+        pass
+    raise DisconnectionError

@@ -1,5 +1,6 @@
 """What the stores ask of a database. It is created and migrated when it is first used."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -29,6 +30,7 @@ class Database(ABC):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._is_migrated = False
+        self.failed_at = float("-inf")  # by time.monotonic
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -81,5 +83,6 @@ class Database(ABC):
             raise self._unavailable(f"a later version of tokentell wrote it ({error})") from error
 
     def _unavailable(self, cause: object) -> DatabaseUnavailable:
+        self.failed_at = time.monotonic()
         one_line = " ".join(str(cause).split())
         return DatabaseUnavailable(f"cannot use the database {self.name} ({self.setting}): {one_line}")

@@ -51,12 +51,12 @@ class KeyStore:
         query = select(*(api_keys.c[name] for name in KeyRecord._fields)).order_by(api_keys.c.created_at)
         return [KeyRecord(*row) for row in self._read(query)]
 
-    def matching(self, handle: str, *, revoked_too: bool = False) -> list[str]:
-        """The id of the key that `handle` is, or is the id of; else those of working keys of that name."""
+    def matching(self, handle: str) -> list[str]:
+        """The id of the key that `handle` is, or is the id of; else by name, with working keys preferred."""
         records = self.records()
         exact = [record.id for record in records if record.id in (handle, key_id(handle))]
-        named = (record for record in records if handle and handle == record.name)
-        return exact or [record.id for record in named if revoked_too or not record.revoked_at]
+        named = [record for record in records if handle and handle == record.name]
+        return exact or [record.id for record in named if not record.revoked_at] or [r.id for r in named]
 
     def revoke(self, record_id: str) -> None:
         with self._database.writing(record_id) as turn:

@@ -4,8 +4,10 @@ A call has one row in the usage log. While the call runs, its row holds what it 
 time that its worker keeps renewing. The row of a dead worker stays unfinished, at no cost.
 """
 
+import logging
 import math
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -18,11 +20,14 @@ from tokentell.accounts.tables import api_keys, usage_log
 from tokentell.errors import CannotPay, InvalidRequest, RateLimited
 from tokentell.exchange import Usage
 
+log = logging.getLogger(__name__)
+
 Outcome = Literal["completed", "hung_up", "failed"]
 
 HOLD = timedelta(seconds=30)
 MOST_BALANCE = 10**18  # nano-dollars; well inside 64 bits
 
+_RECOVERY_SECONDS = 5
 _MINUTE = timedelta(minutes=1)
 _key, _row = api_keys.c, usage_log.c
 _ACCOUNT = select(_key.requests_per_minute, _key.credit_nanodollars, _key.balance_nanodollars).where(
@@ -94,7 +99,9 @@ class Ledger:
     def admit(self, call: Call, input_tokens: int, most: Usage) -> int:
         """Opens the row of a call that may use `most`, and gives the output cap that the key can pay for."""
         with self._database.writing(call.key_id, durable=False) as turn:
-            account = self._account(turn, call.key_id)
+            # No hold could be renewed during an outage, so just after one they all still count.
+            is_recovering = time.monotonic() - self._database.failed_at < _RECOVERY_SECONDS
+            account = self._account(turn._replace(now=datetime.min) if is_recovering else turn, call.key_id)
             row = {name: getattr(call, name) for name in ("request_id", "key_id", "model", "endpoint")}
             row |= {"time": turn.now, "outcome": "unfinished", "input_tokens": input_tokens}
             if account.balance is not None:
@@ -130,7 +137,11 @@ class Ledger:
             if found.held_nanodollars is not None:
                 _, _, balance, held = self._account(turn, call.key_id)
                 assert balance is not None
-                cost = min(cost, max(balance - held, 0))  # an engine can overrun its cap
+                if cost > (free := max(balance - held, 0)):  # an engine can overrun its cap
+                    log.warning(
+                        "a call cost $%.9f, and its key could pay $%.9f", dollars(cost), dollars(free)
+                    )
+                    cost = free
                 turn.connection.execute(
                     _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost}
                 )

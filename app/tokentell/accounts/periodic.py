@@ -23,6 +23,6 @@ def repeat(job: Callable[[], None], seconds: float) -> None:
                 if not was_failing:
                     log.error("%s", error)
                 was_failing = True
-            time.sleep(seconds)
+            time.sleep(min(seconds, 1) if was_failing else seconds)
 
     threading.Thread(target=run, daemon=True).start()

@@ -3,6 +3,7 @@
 from decimal import Decimal
 from typing import NamedTuple
 
+from tokentell.conversation import Json
 from tokentell.exchange import Usage
 from tokentell.settings import ModelSettings
 
@@ -33,6 +34,14 @@ class Prices(NamedTuple):
 
 def dollars(nanodollars: int) -> Decimal:
     return Decimal(nanodollars) / 10**9
+
+
+def money(name: str, nanodollars: int | None) -> Json:
+    """An amount as replies give it: exact, and in dollars."""
+    return {
+        f"{name}_nanodollars": nanodollars,
+        f"{name}_usd": None if nanodollars is None else dollars(nanodollars),
+    }
 
 
 def billed_tokens(usage: Usage) -> int:

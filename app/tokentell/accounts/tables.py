@@ -36,6 +36,15 @@ prefix_blocks = Table(
     Column("expires_at", Double, nullable=False, index=True),  # seconds since the epoch
 )
 
+fingerprints = Table(
+    "fingerprints",
+    metadata,
+    Column("request_id", String, primary_key=True),
+    Column("key_id", String(16), nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
 COUNTS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "billed_tokens")
 _HELD = text("held_until IS NOT NULL")
 

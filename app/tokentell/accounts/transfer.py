@@ -9,7 +9,7 @@ from tokentell.errors import InvalidRequest
 
 def copy_all(source: Database, target: Database) -> dict[str, int]:
     """Gives each table's rows. The target gets all or none, and the source stays as it is."""
-    copied = dict.fromkeys(metadata.tables, 0)
+    copied = dict.fromkeys(sorted(metadata.tables), 0)
     with source.writing("everything") as old, target.writing("everything") as new:
         for table in metadata.sorted_tables:
             if new.connection.execute(select(table).limit(1)).first():

@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, String, cast, func, select, tuple_
 
 from tokentell.accounts.database import Database
-from tokentell.accounts.prices import dollars
+from tokentell.accounts.prices import money
 from tokentell.accounts.tables import COUNTS, api_keys, usage_log
 from tokentell.conversation import Json
-from tokentell.errors import InvalidRequest
+from tokentell.errors import DatabaseUnavailable, InvalidRequest
 
 FIGURES = (*COUNTS, "cost_nanodollars", "saved_nanodollars")
 # The engine may have reused another key's prompt, so its figures are for the operator alone.
@@ -26,11 +27,16 @@ _COLUMNS: dict[str, ColumnElement[Any]] = {
 ROW_NAMES = ("request_id", "time", "key_id", "model", "endpoint", "outcome", *FIGURES, *OPERATORS_COLUMNS)
 
 
-class Selection(NamedTuple):
+@dataclass(frozen=True)
+class Selection:
     key_id: str | None = None
     model: str | None = None
     first_day: date | None = None  # UTC
     last_day: date | None = None
+
+    def __post_init__(self) -> None:
+        if self.first_day and self.last_day and self.first_day > self.last_day:
+            raise InvalidRequest("`from` is after `to`")
 
     def conditions(self) -> Iterator[ColumnElement[bool]]:
         if self.key_id:
@@ -74,8 +80,13 @@ class UsageLog:
     def _read(self, query: Select[*tuple[Any, ...]], selection: Selection) -> list[Json]:
         if not self._database.exists():
             return []
-        with self._readers, self._database.reading() as connection:
-            return list(map(dict, connection.execute(query.where(*selection.conditions())).mappings()))
+        if not self._readers.acquire(timeout=5):
+            raise DatabaseUnavailable("too many reports are waiting for the database")
+        try:
+            with self._database.reading() as connection:
+                return list(map(dict, connection.execute(query.where(*selection.conditions())).mappings()))
+        finally:
+            self._readers.release()
 
 
 def totals(sums: Sequence[Json]) -> Json:
@@ -89,5 +100,4 @@ def _labelled(names: Sequence[str]) -> list[ColumnElement[Any]]:
 
 
 def _with_dollars(row: Json) -> Json:
-    amounts = {name: row[f"{name}_nanodollars"] for name in ("cost", "saved")}
-    return row | {f"{name}_usd": None if n is None else dollars(n) for name, n in amounts.items()}
+    return row | money("cost", row["cost_nanodollars"]) | money("saved", row["saved_nanodollars"])

@@ -1,78 +1,63 @@
 """A prompt as a chain of hashes, one for each whole block of tokens."""
 
 import hashlib
-import re
-import secrets
 from array import array
 from dataclasses import replace
-from itertools import accumulate, cycle, islice
+from itertools import accumulate, count, cycle, islice
 
-from tokentell.conversation import Conversation, Image, Message
+import msgspec
+
+from tokentell.conversation import Conversation, Json
+from tokentell.counting.marks import mark, split_at_marks, with_marks_for_images
 from tokentell.counting.tokens import Counted, image_tokens, render
+from tokentell.exchange import Wishes
+from tokentell.limits import POSITIONS
 from tokentell.models.served import ServedModel
-from tokentell.plugin import Segment
-
-_MARK = secrets.token_hex(8)  # no caller can spell it
-_MARKS = re.compile(rf"{_MARK}(\d+);")
 
 
-def block_hashes(model: ServedModel, counted: Counted, seed: bytes) -> list[bytes]:
+def switches(
+    model: ServedModel, conversation: Conversation, wishes: Wishes
+) -> tuple[Json, str | Json | None]:
+    """The template options and `tool_choice`. They change the engine's prompt, though not our count."""
+    return model.template_options(wishes.thinking), wishes.tool_choice if conversation.tools else None
+
+
+def block_hashes(model: ServedModel, counted: Counted, wishes: Wishes, key_id: str) -> list[bytes]:
     """Each covers the seed and all that comes before it, so a match is a match of the whole start."""
     size = model.settings.cache_block_tokens
-    positions = memoryview(_positions(model, counted))
-    hasher, hashes = hashlib.sha256(seed), []
-    for end in range(size, len(positions) + 1, size):
-        hasher.update(positions[end - size : end])
+    if counted.tokens < size:
+        return []
+    seed = msgspec.json.encode(
+        (key_id, model.id, *switches(model, counted.conversation, wishes)), order="sorted"
+    )
+    whole, hasher, hashes = memoryview(positions(model, counted)), hashlib.sha256(seed), []
+    for end in range(size, len(whole) + 1, size):
+        hasher.update(whole[end - size : end])
         hashes.append(hasher.digest()[:16])
     return hashes
 
 
-def _positions(model: ServedModel, counted: Counted) -> "array[int]":
+def positions(model: ServedModel, counted: Counted) -> "array[int]":
     """The token ids, and in each image's place as many numbers from its hash as it counts."""
-    positions = array("Q")
+    POSITIONS.check(counted.tokens)
+    ids = array("Q")
     for run in counted.runs:
-        positions.fromlist(run.ids)
-    images = counted.conversation.images
-    for place, number in sorted(_image_places(model, counted.conversation, len(images)), reverse=True):
-        words = array("Q", hashlib.sha256(images[number].data).digest())
-        positions[place:place] = array("Q", islice(cycle(words), image_tokens(images[number])))
-    return positions
+        ids.fromlist(run.ids)
+    images, whole, start = counted.conversation.images, array("Q"), 0
+    for place, number in sorted(_image_places(model, counted.conversation, len(images))):
+        words = array("Q", hashlib.sha256(images[number].data or images[number].link.encode()).digest())
+        whole += ids[start:place] + array("Q", islice(cycle(words), image_tokens(images[number])))
+        start = place
+    return whole + ids[start:] if images else ids
 
 
 def _image_places(model: ServedModel, conversation: Conversation, images: int) -> list[tuple[int, int]]:
-    """How many tokens precede each image, to within one for each image before it, and its number.
-
-    The engines give no offsets, so the prompt is laid out again with a mark where each image stands.
-    """
+    """How many tokens precede each image, to within one for each image before it, and its number."""
     if not images:
         return []
-    numbers = iter(range(images))
-    marked = [_marked(message, [next(numbers) for _ in message.images]) for message in conversation.messages]
-    stretches: list[list[Segment]] = [[]]
-    found: list[int] = []
-    for text, special in render(model, replace(conversation, messages=tuple(marked))):
-        for index, piece in enumerate(_MARKS.split(text)):
-            if index % 2:
-                found.append(int(piece))
-                stretches.append([])
-            else:
-                stretches[-1].append(Segment(piece, special))
+    marks = map(mark, count())
+    marked = tuple(with_marks_for_images(message, marks) for message in conversation.messages)
+    found, stretches = split_at_marks(render(model, replace(conversation, messages=marked)))
     places = dict(zip(found, accumulate(map(model.tokenizer.count, stretches[:-1])), strict=True))
     # A format can drop a mark along with old reasoning. Its image then counts as the prompt's start.
     return [(places.get(number, 0), number) for number in range(images)]
-
-
-def _marked(message: Message, numbers: list[int]) -> Message:
-    """Each mark joins a text, since a part of its own could change the layout."""
-    if not numbers:
-        return message
-    marks, leading = iter(numbers), ""
-    texts: list[str] = []
-    for part in message.parts:
-        if not isinstance(part, Image):
-            texts.append(part)
-        elif texts:
-            texts[-1] += f"{_MARK}{next(marks)};"
-        else:
-            leading += f"{_MARK}{next(marks)};"
-    return replace(message, parts=(leading + "".join(texts[:1]), *texts[1:]))

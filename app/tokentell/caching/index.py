@@ -18,6 +18,8 @@ class PrefixIndex:
 
     def known_blocks(self, hashes: list[bytes]) -> int:
         """How many of a prompt's leading blocks were recently sent."""
+        if not (hashes and self._database.exists()):
+            return 0
         known: set[bytes] = set()
         with self._database.reading() as connection:
             for batch in _batches(hashes):

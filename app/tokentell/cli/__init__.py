@@ -6,6 +6,7 @@ import click
 
 from tokentell.cli.copy_to_postgresql import copy_to_postgresql
 from tokentell.cli.count import count
+from tokentell.cli.inspect import diff, inspect
 from tokentell.cli.keys import keys
 from tokentell.cli.models import models
 from tokentell.cli.serve import serve
@@ -26,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, count, models, keys, usage, verify, copy_to_postgresql],
+    commands=[serve, count, inspect, diff, models, keys, usage, verify, copy_to_postgresql],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tokentell")

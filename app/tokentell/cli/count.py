@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import click
 
+from tokentell.cli.inputs import FORMAT_NAMES, input_file, read_json, read_text
 from tokentell.cli.output import json_option, print_json, print_table
 from tokentell.counting.tokens import count_text
 from tokentell.errors import InvalidRequest, ModelUnavailable
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 from tokentell.settings import load_settings
-
-_CONTENT_FIELDS = {"messages", "system", "input", "instructions"}
 
 
 class _Input(NamedTuple):
@@ -28,13 +27,13 @@ class _Row(NamedTuple):
 
 
 @click.command()
-@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.argument("files", nargs=-1, type=input_file)
 @click.option("-m", "--model", "names", metavar="ID", multiple=True, help="A model; may be repeated.")
 @click.option("--all", "all_models", is_flag=True, help="Every model, whatever a request names.")
 @click.option(
     "--request",
     "format_name",
-    type=click.Choice(["chat", "messages", "responses"]),
+    type=click.Choice(FORMAT_NAMES),
     help="Read request bodies in this format.",
 )
 @json_option
@@ -52,7 +51,7 @@ def count(
     rows: list[_Row] = []
     failed = False
     for file in files or ["-"]:
-        given = _read(file, format_name)
+        given = _request(file, format_name) if format_name else _text(file)
         named = chosen or ([catalogue.find(given.model)] if given.model and not all_models else [])
         counted = list(_rows(named or list(catalogue), given, file))
         failed |= (any if named else all)(row.error for row in counted)
@@ -62,33 +61,21 @@ def count(
         raise SystemExit(1)
 
 
-def _read(file: str, format_name: str | None) -> _Input:
-    with click.open_file(file, "rb") as stream:
-        data = stream.read()
-    try:
-        return _request(data, format_name) if format_name else _text(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise click.ClickException(f"{file} is not UTF-8 text, at byte {error.start}; convert it") from None
-    except InvalidRequest as error:
-        raise click.ClickException(f"{file}: {error}") from None
-
-
-def _text(text: str) -> _Input:
+def _text(file: str) -> _Input:
+    text = read_text(file)
     return _Input("", lambda model: count_text(model, text))
 
 
-def _request(data: bytes, format_name: str) -> _Input:
+def _request(file: str, format_name: str) -> _Input:
     # Counting a text starts faster without the readers.
     from tokentell.counting.requests import count_request
-    from tokentell.formats import FORMATS
-    from tokentell.formats.json_text import parse_json
+    from tokentell.formats import read_named
 
-    schema, body = FORMATS[format_name], parse_json(data)
-    if isinstance(body, dict):
-        for name in body.keys() & _CONTENT_FIELDS - schema.fields.keys():  # it would go uncounted
-            raise InvalidRequest(f"a {format_name} request has no `{name}`; is it in another format?")
-        body.setdefault("model", "")
-    request = schema.read(body)
+    body = read_json(file)
+    try:
+        request = read_named(format_name, {"model": "", **body} if isinstance(body, dict) else body)
+    except InvalidRequest as error:
+        raise click.ClickException(f"{file}: {error}") from None
     return _Input(request.model, lambda model: count_request(model, request))
 
 

@@ -67,6 +67,8 @@ def credit(key: str, amount: int) -> None:
     """Add to a key's balance, or with a negative amount take from it. From then on the key is prepaid."""
     accounts = open_accounts()
     key_id = stored_key(accounts, key)
+    if amount > 0 and any(record.id == key_id and record.revoked_at for record in accounts.keys.records()):
+        raise click.ClickException(f"{key_id} is revoked, so it could not spend the credit")
     click.echo(f"The balance of {key_id} is ${dollars(accounts.ledger.add_credit(key_id, amount)):f}")
 
 
@@ -75,7 +77,11 @@ def credit(key: str, amount: int) -> None:
 @click.argument("rate", metavar="N|default")
 def limit(key: str, rate: str) -> None:
     """Set how many generation requests a key may make in a minute."""
-    number = None if rate == "default" else _RATE(rate)
+    if not re.fullmatch(r"[1-9]\d{0,8}|default", rate := rate.lower()):
+        raise click.BadParameter(
+            "give a whole number from 1 up, with no commas, or `default`", param_hint="N"
+        )
+    number = None if rate == "default" else int(rate)
     accounts = open_accounts()
     key_id = stored_key(accounts, key)
     accounts.ledger.set_rate(key_id, number)
@@ -85,7 +91,7 @@ def limit(key: str, rate: str) -> None:
 @keys.command()
 @key_argument
 def revoke(key: str) -> None:
-    """Stop a key. A running service refuses it within 5 seconds."""
+    """Stop a key. A running service refuses it within 2 seconds."""
     accounts = open_accounts()
     key_id = stored_key(accounts, key)
     accounts.keys.revoke(key_id)

@@ -35,6 +35,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
+def printable(text: str) -> str:
+    """A file's name or a prompt must not steer the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def _cell(value: object) -> str:
-    text = "-" if value is None else f"{value:f}" if isinstance(value, Decimal) else str(value)
-    return text if text.isprintable() else ascii(text)  # a file's name must not steer the terminal
+    return printable("-" if value is None else f"{value:f}" if isinstance(value, Decimal) else str(value))

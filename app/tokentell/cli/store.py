@@ -1,5 +1,6 @@
 """The database, for the commands that use it. The others start faster without SQLAlchemy."""
 
+import re
 from typing import TYPE_CHECKING
 
 import click
@@ -20,13 +21,22 @@ def open_accounts() -> "Accounts":
     return accounts
 
 
-def one_key(found: list[str]) -> str:
+def stored_key(accounts: "Accounts", handle: str) -> str:
+    return _only(accounts.keys.matching(mend_unicode(handle)))
+
+
+def any_key(accounts: "Accounts", handle: str) -> str:
+    """One from the environment will do too."""
+    if found := accounts.keys.matching(handle := mend_unicode(handle)):
+        return _only(found)
+    if known := accounts.checker.identify(handle):
+        return known.key_id
+    return _only([handle] if re.fullmatch("[0-9a-f]{16}", handle) else [])
+
+
+def _only(found: list[str]) -> str:
     if not found:
         raise click.ClickException("no stored key matches; `tokentell keys list` shows their ids")
     if len(found) > 1:
         raise click.ClickException(f"{len(found)} keys have that name; give one's id: {', '.join(found)}")
     return found[0]
-
-
-def stored_key(accounts: "Accounts", handle: str) -> str:
-    return one_key(accounts.keys.matching(mend_unicode(handle)))

@@ -1,20 +1,15 @@
 """tokentell usage"""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import click
 
-from tokentell.cli.output import json_option, print_csv, print_json, print_table
-from tokentell.cli.store import one_key, open_accounts
+from tokentell.cli.output import json_option, print_csv, print_json, print_table, printable
+from tokentell.cli.store import any_key, open_accounts
 from tokentell.conversation import Json, mend_unicode
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
-
-if TYPE_CHECKING:
-    from tokentell.accounts.accounts import Accounts
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _GROUPS = {"date": ["date"], "key": ["key_id", "key_name"], "model": ["model"], "outcome": ["outcome"]}
@@ -54,11 +49,13 @@ def usage(
         raise click.UsageError("give --json or --csv, not both")
     accounts = open_accounts()
     selection = Selection(
-        None if key is None else _key_id(accounts, mend_unicode(key)),
+        None if key is None else any_key(accounts, key),
         model and Catalogue(load_settings()).published(mend_unicode(model)),
         first and first.date(),
         last and last.date(),
     )
+    if selection.model and not accounts.usage.page(Selection(model=selection.model), 1):
+        click.echo(f"Warning: the log has no call to {printable(selection.model)}", err=True)
     labels = [name for group in dict.fromkeys(by) for name in _GROUPS[group]]
     rows: Iterable[Json] = accounts.usage.sums(selection, labels) if by else accounts.usage.rows(selection)
     if as_json:
@@ -67,15 +64,6 @@ def usage(
         print_csv([*labels, *totals([])] if by else [*ROW_NAMES, "cost_usd", "saved_usd"], rows)
     else:
         _print_with_total(labels or _ROW_LABELS, [{"requests": 1} | row for row in rows])
-
-
-def _key_id(accounts: "Accounts", handle: str) -> str:
-    """The log also has revoked keys, and keys from the environment."""
-    if found := accounts.keys.matching(handle, revoked_too=True):
-        return one_key(found)
-    if known := accounts.checker.identify(handle):
-        return known.key_id
-    return one_key([handle] if re.fullmatch("[0-9a-f]{16}", handle) else [])
 
 
 def _print_with_total(labels: list[str], rows: list[Json]) -> None:

@@ -11,6 +11,7 @@ import hashlib
 from typing import NamedTuple
 
 from tokentell.conversation import Conversation, Message, Tool
+from tokentell.counting.tokens import joined
 from tokentell.formats.split_body import SplitBody
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt
@@ -57,7 +58,7 @@ class History:
 
     def text(self, prompt: Prompt, *, stub: bool) -> str:
         """A prompt's text, less the stub if it has one."""
-        text = "".join([segment.text for segment in prompt])
+        text = joined(prompt)
         return text[text.index(self.model.renderer.quirks.turn_start) :] if stub else text
 
     def last_settled_turn(self, read: Conversation, offset: int) -> int | None:

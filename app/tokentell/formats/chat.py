@@ -86,7 +86,7 @@ def _read_part(part: Node, draft: Draft) -> list[Part]:
         case "image_url":
             url = part.fields.get("image_url")
             url = url if isinstance(url, str) else part.child("image_url").require("url", str)
-            return [draft.image(image_at, url)]
+            return [draft.image(image_at, url, part)]
         case "file":
             return [file_text(part.child("file"))]
         case "tool_reference":

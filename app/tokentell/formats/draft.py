@@ -20,8 +20,8 @@ from tokentell.conversation import (
     ToolCall,
     with_sorted_keys,
 )
-from tokentell.errors import MalformedJson, Uncountable
-from tokentell.formats.json_text import count_values, parse_json
+from tokentell.errors import Uncountable
+from tokentell.formats.json_text import count_values, json_or_none
 from tokentell.formats.node import Node
 
 PartReader = Callable[[Node, "Draft"], Iterable[Part]]
@@ -84,9 +84,9 @@ class Draft:
         self.size.add(limits.ARGUMENTS, count_values(parsed := parsed_arguments(arguments)))
         return ToolCall(call_id, name, with_sorted_keys(parsed))
 
-    def image(self, read: Callable[[str], Image], source: str) -> Image:
+    def image(self, read: Callable[[str], Image], source: str, part: Node) -> Image:
         self.size.add(limits.IMAGES)
-        return read(source)
+        return replace(read(source), path=part.path)
 
     def add_message(
         self,
@@ -108,7 +108,8 @@ class Draft:
             self._messages.append(Message(role, tuple(parts), name, reasoning, tuple(calls), "", path))
 
     def add_result(self, call_id: str, parts: Sequence[Part], path: str, name: str = "") -> None:
-        if not call_id:  # the legacy spelling: it answers the first open call to that function
+        # The legacy spelling has no id: it answers the first open call to that function.
+        if not call_id and (not name or name in self._unanswered.values()):
             call_id = next((id_ for id_, called in self._unanswered.items() if name in ("", called)), "")
         self._unanswered.pop(call_id, None)
         name = self._called.get(call_id, name)
@@ -151,10 +152,7 @@ def parsed_arguments(arguments: str | Json) -> Json:
         return arguments
     if not arguments or arguments.isspace():
         return {}
-    try:
-        value = parse_json(arguments.encode())
-    except MalformedJson:
-        value = None
+    value = json_or_none(arguments)
     return value if type(value) is dict else {"arguments": arguments}
 
 

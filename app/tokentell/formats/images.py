@@ -1,10 +1,10 @@
 """An image's size, read from its header. Links are never followed."""
 
 import base64
+import binascii
 import io
 import re
 import warnings
-from urllib.parse import unquote_to_bytes
 
 from tokentell.conversation import Image
 from tokentell.errors import Uncountable
@@ -24,7 +24,9 @@ def image_at(url: str) -> Image:
     head = _DATA_URL.match(url)
     if not head:
         raise Uncountable("its URL is neither a data: URL nor an http(s) link")
-    data = unquote_to_bytes(url[head.end() :])
+    data = url[head.end() :].encode()
+    if b"%" in data:  # as quoted-printable: urllib's unquote takes 200 bytes of memory for each escape
+        data = binascii.a2b_qp(data.replace(b"=", b"=3D").replace(b"%", b"="))
     return inline_image(_decode_base64(data) if head[1] else data)
 
 

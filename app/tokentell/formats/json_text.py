@@ -22,13 +22,28 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'",[{'))
 
 
 def parse_json(data: bytes) -> Any:
-    if len(data) > _SAFE_TO_PARSE:
-        VALUES.check(_fewest_values(data))
     try:
-        value = _decode(data)
-        VALUES.check(count_values(value))
+        return _parse(data)
     except RecursionError:
         raise _too_deep(data) from None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise MalformedJson(f"the body is not JSON: {error}") from None
+    except ValueError:
+        raise _not_finite(data) from None
+
+
+def json_or_none(text: str) -> Any:
+    """For a text that need not be JSON. No time goes into saying why it is not."""
+    try:
+        return _parse(text.encode())
+    except (ValueError, RecursionError):
+        return None
+
+
+def _parse(data: bytes) -> Any:
+    if len(data) > _SAFE_TO_PARSE:
+        VALUES.check(_fewest_values(data))
+    VALUES.check(count_values(value := _decode(data)))
     return value
 
 
@@ -70,13 +85,7 @@ def _decode(data: bytes) -> Any:
         return msgspec.json.decode(data)
     except ValueError:
         # The slower standard parser takes lone surrogates and byte order marks, and gives positions.
-        try:
-            text = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
-            raise MalformedJson(f"the body is not JSON: {error}") from None
-        except ValueError:
-            raise _not_finite(data) from None
-        return json.loads(mend_unicode(text))
+        return json.loads(mend_unicode(json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)))
 
 
 def _too_deep(data: bytes) -> MalformedJson:

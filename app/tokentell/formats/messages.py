@@ -79,7 +79,7 @@ class _Reader:
             case "text":
                 return [block.require("text", str)]
             case "image":
-                return [_image(block.child("source"), self.draft)]
+                return [_image(block, self.draft)]
             case "document":
                 return self._document(block, in_result)
             case "search_result":
@@ -113,12 +113,13 @@ class _Reader:
         return [lines(*heading, *texts), *(part for part in parts if isinstance(part, Image))]
 
 
-def _image(source: Node, draft: Draft) -> Image:
+def _image(block: Node, draft: Draft) -> Image:
+    source = block.child("source")
     match source.require("type", str):
         case "base64":
-            return draft.image(image_in_base64, source.require("data", str))
+            return draft.image(image_in_base64, source.require("data", str), block)
         case "url":
-            return draft.image(image_at, source.require("url", str))
+            return draft.image(image_at, source.require("url", str), block)
         case "file":
             raise Uncountable(STORED_FILE)
     raise Uncountable("its source is neither base64 nor a URL")

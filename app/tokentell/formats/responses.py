@@ -169,7 +169,8 @@ def _tools(holder: Node) -> Iterator[tuple[Tool, bool]]:
             case "custom":
                 yield custom_tool(node), is_deferred(node)
             case "tool_search" if parameters := node.get("parameters", dict):
-                yield Tool("tool_search", node.get("description", str), parameters, "search"), False
+                description = node.get("description", str)
+                yield Tool("tool_search", description, parameters, "search", path=node.path), False
             case "namespace":
                 for tool, deferred in _tools(node):
                     name = _flattened(node.require("name", str), tool.name)
@@ -195,7 +196,7 @@ def _read_part(part: Node, draft: Draft) -> list[Part]:
         case "input_image" if part.text("file_id"):
             raise Uncountable(STORED_FILE)
         case "input_image":
-            return [draft.image(image_at, part.require("image_url", str))]
+            return [draft.image(image_at, part.require("image_url", str), part)]
         case "input_file":
             return [file_text(part)]
     raise Uncountable(NOT_COUNTED)

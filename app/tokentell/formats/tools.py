@@ -17,7 +17,8 @@ def function_tool(node: Node, schema_field: str = "parameters") -> Tool:
     if node.fields.get(schema_field) is None:
         for other in filter(node.fields.get, _SCHEMA_FIELDS):
             raise node.invalid(schema_field, f"Missing data for required field; `{other}` is another API's.")
-    return Tool(node.require("name", str), node.get("description", str), node.get(schema_field, dict))
+    name, description = node.require("name", str), node.get("description", str)
+    return Tool(name, description, node.get(schema_field, dict), path=node.path.removesuffix(".function"))
 
 
 def custom_tool(node: Node) -> Tool:
@@ -29,7 +30,8 @@ def custom_tool(node: Node) -> Tool:
         if definition := grammar.text("definition"):
             text["description"] = definition
     parameters = {"type": "object", "properties": {"input": text}, "required": ["input"]}
-    return Tool(node.require("name", str), node.get("description", str), parameters, "custom")
+    name, description = node.require("name", str), node.get("description", str)
+    return Tool(name, description, parameters, "custom", path=node.path.removesuffix(".custom"))
 
 
 def custom_arguments(call: Node) -> Json:

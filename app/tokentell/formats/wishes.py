@@ -11,7 +11,7 @@ from tokentell.formats.node import Node
 from tokentell.formats.request import BodySchema, Nested
 from tokentell.formats.responses import called_name
 
-_EFFORTS: dict[str, Effort | None] = {
+EFFORTS: dict[str, Effort | None] = {
     "none": None,
     "minimal": "low",
     "low": "low",
@@ -111,6 +111,7 @@ class MessagesWishes(_WishesSchema):
     thinking = _nested()
     output_config = _nested()
     output_format = _nested()
+    diagnostics = _nested()
 
     def read_fields(self, body: Node) -> Wishes:
         choice, output = _optional(body, "tool_choice"), _optional(body, "output_config")
@@ -125,6 +126,7 @@ class MessagesWishes(_WishesSchema):
             thinking=_thinking(_optional(body, "thinking").text("type"), output, "effort"),
             tool_choice=self._choice(choice),
             response_format=_openai_format(shape),
+            compare_with=_optional(body, "diagnostics").text("previous_message_id"),
         )
 
     def _choice(self, choice: Node) -> str | Json | None:
@@ -144,6 +146,7 @@ class ResponsesWishes(_WishesSchema):
     reasoning = _nested()
     text = _nested()
     background = _nested()
+    prompt_cache_options = _nested()
 
     def read_fields(self, body: Node) -> Wishes:
         _refuse("background", body.get("background", bool), "nothing is stored to fetch later")
@@ -155,6 +158,7 @@ class ResponsesWishes(_WishesSchema):
             thinking=_thinking("", _optional(body, "reasoning"), "effort"),
             tool_choice=_openai_choice(body, "tool_choice"),
             response_format=_openai_format(_optional(_optional(body, "text"), "format")),
+            compare_with=_optional(body, "prompt_cache_options").text("comparison_response_id"),
         )
 
 
@@ -183,7 +187,7 @@ def _refuse(name: str, condition: object, reason: str) -> None:
 
 def _thinking(switch: str, holder: Node, effort_field: str) -> Thinking | None:
     asked = holder.text(effort_field)
-    effort = holder.choice(effort_field, _EFFORTS) if asked else None
+    effort = holder.choice(effort_field, EFFORTS) if asked else None
     if switch == "disabled" or asked == "none":
         return Thinking("off")
     return Thinking("adaptive" if switch == "adaptive" else "on", effort) if switch or effort else None

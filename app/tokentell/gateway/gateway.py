@@ -9,6 +9,7 @@ import msgspec
 from tokentell.accounts.accounts import Accounts
 from tokentell.accounts.ledger import Ledger
 from tokentell.caching.index import PrefixIndex
+from tokentell.caching.recent import RecentRequests
 from tokentell.conversation import Conversation, Json
 from tokentell.counting.memory import Count
 from tokentell.counting.tokens import count_conversation, image_tokens
@@ -18,6 +19,7 @@ from tokentell.gateway.engine import Engines, engine_url
 from tokentell.gateway.links import Links, is_public
 from tokentell.gateway.request import check_request, engine_request
 from tokentell.gateway.watch import Watch
+from tokentell.limits import POSITIONS
 from tokentell.metrics import Metrics
 from tokentell.models.served import ServedModel
 from tokentell.settings import Settings
@@ -52,6 +54,7 @@ class Order(NamedTuple):
 @dataclass
 class Gateway:
     index: PrefixIndex
+    recent: RecentRequests
     ledger: Ledger
     links: Links
     heartbeat_seconds: float
@@ -63,7 +66,13 @@ class Gateway:
     def configured(cls, settings: Settings, accounts: Accounts) -> "Gateway":
         index = PrefixIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
         links = Links((lambda _: True) if settings.private_image_links else is_public)
-        return cls(index, accounts.ledger, links, settings.heartbeat_seconds)
+        return cls(
+            index,
+            RecentRequests(accounts.database, settings.cache_seconds),
+            accounts.ledger,
+            links,
+            settings.heartbeat_seconds,
+        )
 
     def prepare(
         self,
@@ -88,5 +97,6 @@ class Gateway:
             if count.tokens >= window:  # a prompt that just fills it leaves no room for a reply
                 raise PromptTooLong(count.tokens, min(window, count.tokens - 1))
             cap = min(cap, window - count.tokens)
+        POSITIONS.check(count.tokens)
         body = engine_request(model, conversation, wishes, cap, caller.cache_salt)
         return Order(caller, model, wishes, conversation, count, body)

@@ -4,14 +4,12 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 
-import msgspec
-
 from tokentell.accounts.ledger import Call, Outcome
 from tokentell.accounts.prices import Prices, dollars
-from tokentell.caching.blocks import block_hashes
-from tokentell.counting.tokens import count_conversation, count_text
+from tokentell.counting.tokens import count_text
 from tokentell.errors import CallerGone, DatabaseUnavailable, EngineError, TokentellError
 from tokentell.exchange import Ended, Event, Usage
+from tokentell.gateway.cache import CacheUse
 from tokentell.gateway.chunks import Chunk
 from tokentell.gateway.gateway import Gateway, Order
 from tokentell.gateway.transcript import Transcript
@@ -25,12 +23,14 @@ _LOOK_SECONDS = 0.25  # between looks at whether the caller is still there
 class Generation:
     """Iterate `batches`, and `close` it whatever happens."""
 
-    def __init__(self, gateway: Gateway, order: Order, has_hung_up: Callable[[], bool]) -> None:
+    def __init__(
+        self, gateway: Gateway, order: Order, cache: CacheUse, has_hung_up: Callable[[], bool]
+    ) -> None:
         self._gateway, self._order, self._has_hung_up = gateway, order, has_hung_up
         self._model, self._input = order.model, order.input.tokens
         self._transcript = Transcript()
         self._accepted = self._is_over = False
-        self._seen: int | None = None
+        self._cache = cache
         caller = order.caller
         self._call = Call(
             caller.request_id, caller.key_id, self._model.id, caller.endpoint, Prices.of(self._model.settings)
@@ -93,7 +93,7 @@ class Generation:
             if is_over:
                 return
             if self._accepted:
-                self._look_up_seen()  # after the first bytes, and in time for this key's next request
+                self._seen()  # after the first bytes, and in time for this key's next request
             if now - looked >= _LOOK_SECONDS:
                 looked = now
                 if self._has_hung_up():
@@ -111,23 +111,8 @@ class Generation:
                 raise arrival or EngineError("the engine broke off its reply")
         return False
 
-    def _look_up_seen(self) -> int:
-        """The tokens of the leading blocks that this key had sent before. An accepted prompt joins them."""
-        if self._seen is None:
-            caller, model, _, conversation, count, body = self._order
-            seed = caller.key_id, model.id, body.get("chat_template_kwargs"), body.get("tool_choice")
-            hashes = []
-            if count.tokens >= model.settings.cache_block_tokens:
-                whole = count.whole or count_conversation(model, conversation)
-                hashes = block_hashes(model, whole, msgspec.json.encode(seed, order="sorted"))
-            if count.remember:
-                count.remember()
-            self._seen = (
-                self._gateway.index.known_blocks(hashes) * model.settings.cache_block_tokens if hashes else 0
-            )
-            if hashes and self._accepted:
-                self._gateway.index.record(hashes)
-        return self._seen
+    def _seen(self) -> int:
+        return self._cache.seen(accepted=self._accepted)
 
     def _settle(self, outcome: Outcome) -> Usage:
         gateway, call, engine = self._gateway, self._call, self._transcript.usage
@@ -154,8 +139,8 @@ class Generation:
         reasoning = min(max(engine.reasoning or 0, 0) or self._count_output("reasoning"), output)
         if outcome == "completed":
             reused = self._input * (engine.cached or 0) // max(engine.prompt_tokens or self._input, 1)
-            return Usage(self._input, max(min(self._look_up_seen(), reused), 0), output, reasoning)
-        return Usage(self._input, self._look_up_seen() if outcome == "hung_up" else 0, output, reasoning)
+            return Usage(self._input, max(min(self._seen(), reused), 0), output, reasoning)
+        return Usage(self._input, self._seen() if outcome == "hung_up" else 0, output, reasoning)
 
     def _count_output(self, *kinds: str) -> int:
         return sum(
@@ -167,5 +152,5 @@ class Generation:
         has_images = self._order.conversation.images
         if not (wishes.thinking or wishes.tool_choice or wishes.response_format or has_images):
             self._gateway.watch.compare(self._model.id, self._input, engine)
-        if self._seen:
+        if self._seen():
             self._gateway.watch.expect_hit(self._model.id, engine)

@@ -15,6 +15,7 @@ from tokentell.errors import Uncountable
 from tokentell.formats.draft import unsupported
 from tokentell.formats.images import inline_image
 from tokentell.gateway.interrupter import Interrupter
+from tokentell.limits import LINKED
 
 MOST_LINKS = 16
 MOST_BYTES = 10 << 20
@@ -64,7 +65,9 @@ class Links:
         messages = (
             replace(m, parts=tuple(inlined(m, part) for part in m.parts)) for m in conversation.messages
         )
-        return replace(conversation, messages=tuple(messages))
+        whole = replace(conversation, messages=tuple(messages))
+        LINKED.check(sum(len(image.data) for image in whole.images))
+        return whole
 
     def _download(self, link: str) -> Image:
         interrupter = Interrupter()

@@ -3,9 +3,9 @@
 import secrets
 from collections.abc import Iterator
 
-from tokentell.errors import EngineError, MalformedJson
+from tokentell.errors import EngineError
 from tokentell.exchange import Block, Closed, Delta, Event, Opened, StopReason
-from tokentell.formats.json_text import parse_json
+from tokentell.formats.json_text import json_or_none
 from tokentell.gateway.chunks import CallDelta, Chunk, EngineUsage, Function, MessageDelta
 
 _REASONS: dict[str, StopReason] = {"length": "length", "content_filter": "content_filter"}
@@ -115,10 +115,4 @@ def _is_another_call(delta: CallDelta, block: Block) -> bool:
 
 
 def _is_unfinished_call(block: Block | None) -> bool:
-    if block is None or block.kind != "call":
-        return False
-    try:
-        parse_json(block.text.encode())
-    except MalformedJson:
-        return True
-    return False
+    return block is not None and block.kind == "call" and json_or_none(block.text) is None

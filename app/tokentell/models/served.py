@@ -43,6 +43,14 @@ class ServedModel:
         return self._renderer.get()
 
     @property
+    def is_loaded(self) -> bool:
+        return self._tokenizer.value is not None
+
+    @property
+    def has_prices(self) -> bool:
+        return None not in (self.settings.input_price, self.settings.output_price)
+
+    @property
     def has_independent_turns(self) -> bool:
         # Not a cached_property: on Python 3.11 its one lock would hold every model up behind a download.
         if self._independent is None:
@@ -59,6 +67,18 @@ class ServedModel:
             | self.settings.options
             | {n: v for n, v in switched.items() if known is None or n in known}
         )
+
+    def option_fault(self, name: str, value: object) -> str | None:
+        known = self.model.options
+        names = self.renderer.option_names if known is None else known
+        if names is not None and name not in names:
+            return f"no such option. Its options: {', '.join(sorted(names) if known is None else known)}"
+        if (allowed := known and known[name]) and not any(
+            value == v and type(value) is type(v) for v in allowed
+        ):
+            spelled = (f'"{v}"' if isinstance(v, str) else str(v).lower() for v in allowed)
+            return f"must be one of {', '.join(spelled)}"
+        return None
 
     def files(self, *, download: bool) -> LocatedFiles:
         use_hub = self.settings.folder is None
@@ -116,15 +136,9 @@ class ServedModel:
         return renderer
 
     def _check_option_values(self) -> None:
-        known = self.model.options
-        if known is None:
-            return
-        for name, value in self.settings.options.items():
-            if name not in known:
-                raise SettingsError(f"{self._setting(name)}: no such option. Its options: {', '.join(known)}")
-            if (allowed := known[name]) and not any(value == v and type(value) is type(v) for v in allowed):
-                spelled = (f'"{v}"' if isinstance(v, str) else str(v).lower() for v in allowed)
-                raise SettingsError(f"{self._setting(name)}: must be one of {', '.join(spelled)}")
+        for name, value in self.settings.options.items() if self.model.options is not None else ():
+            if fault := self.option_fault(name, value):
+                raise SettingsError(f"{self._setting(name)}: {fault}")
 
     def _setting(self, option: str) -> str:
         return f'models."{self.id}".options.{option}'

@@ -46,6 +46,10 @@ class FastTokenizer(Tokenizer):
             )
         return runs
 
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        step = self._engine.decode_stream().step
+        return [step(token) or "" for token in ids]
+
 
 def _compile(source: tokenizers.Tokenizer, config: TokenizerConfig) -> tokenizers.CompiledTokenizer:
     """Some makers list a token in the configuration alone, and transformers adds it from there."""

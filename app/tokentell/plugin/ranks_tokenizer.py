@@ -4,6 +4,7 @@ import binascii
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import tokenizers
 
@@ -13,7 +14,11 @@ from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.splitting_tokenizer import SplittingTokenizer
 from tokentell.plugin.tokenizer import IdList, Run
 
-Encoder = Callable[[list[str]], Iterable[Run]]
+
+class _Codec(NamedTuple):
+    encode: Callable[[list[str]], Iterable[Run]]
+    token_bytes: Callable[[int], bytes]
+
 
 # Byte-level BPE spells each byte as one visible character; the invisible ones move up to U+0100.
 _INVISIBLE_BYTES = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
@@ -25,10 +30,13 @@ class RanksTokenizer(SplittingTokenizer):
 
     def __init__(self, files: ModelFiles, name: str, pattern: str, special_tokens: Mapping[str, int]) -> None:
         super().__init__(special_tokens)
-        self._encode = files.shared(_on_tiktoken if files.brief else _on_engine, name, pattern=pattern)
+        self._codec = files.shared(_on_tiktoken if files.brief else _on_engine, name, pattern=pattern)
 
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
-        return self._encode(texts)
+        return self._codec.encode(texts)
+
+    def ordinary_bytes(self, token: int) -> bytes:
+        return self._codec.token_bytes(token)
 
 
 def _read_ranks(path: Path) -> dict[bytes, int]:
@@ -36,7 +44,7 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
     return dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
 
 
-def _on_engine(path: Path, pattern: str) -> Encoder:
+def _on_engine(path: Path, pattern: str) -> _Codec:
     ranks = _read_ranks(path)
     vocabulary = {token.decode("latin-1").translate(_BYTE_SPELLING): rank for token, rank in ranks.items()}
     merges = [
@@ -49,10 +57,14 @@ def _on_engine(path: Path, pattern: str) -> Encoder:
         tokenizers.models.BPE(vocabulary, merges, ignore_merges=True, byte_level=True)
     )
     source.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern))
-    return partial(encode_all, source.compile())
+    engine, unspelling = source.compile(), {code: byte for byte, code in _BYTE_SPELLING.items()}
+    return _Codec(
+        partial(encode_all, engine),
+        lambda token: str(engine.id_to_token(token)).translate(unspelling).encode("latin-1"),
+    )
 
 
-def _on_tiktoken(path: Path, pattern: str) -> Encoder:
+def _on_tiktoken(path: Path, pattern: str) -> _Codec:
     import tiktoken
 
     encoding = tiktoken.Encoding(
@@ -65,4 +77,4 @@ def _on_tiktoken(path: Path, pattern: str) -> Encoder:
         except ValueError as error:
             raise Uncountable(f"this model's tokenizer cannot encode the text: {error}") from None
 
-    return encode
+    return _Codec(encode, encoding.decode_single_token_bytes)

@@ -31,3 +31,9 @@ class SentencePieceTokenizer(SplittingTokenizer):
 
     def ordinary_runs(self, texts: list[str]) -> list[Run]:
         return [IdList(self._processor.encode(text)) for text in texts]
+
+    def ordinary_bytes(self, token: int) -> bytes:
+        piece: str = self._processor.id_to_piece(token)
+        return (
+            bytes.fromhex(piece[3:5]) if self._processor.is_byte(token) else piece.replace("▁", " ").encode()
+        )

@@ -1,5 +1,6 @@
 """Special tokens for a vocabulary that knows none: they are cut out, and the rest is encoded."""
 
+import codecs
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +18,18 @@ class SplittingTokenizer(Tokenizer):
     @abstractmethod
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
         """One run for each text."""
+
+    def ordinary_bytes(self, token: int) -> bytes | None:
+        """What a token stands for, where this backend can tell."""
+        return None
+
+    def pieces(self, ids: Sequence[int]) -> list[str] | None:
+        special = {run.ids[0]: segment.text.encode() for segment, run in self._special.items()}
+        spelled = {token: special.get(token) or self.ordinary_bytes(token) for token in set(ids)}
+        if None in spelled.values():
+            return None
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        return [decode(spelled[token] or b"") for token in ids]
 
     def cut(self, prompt: Prompt) -> Prompt:
         pieces: list[Segment] = []

@@ -59,6 +59,10 @@ class Tokenizer(ABC):
         lengths = map(len, self.runs(list(chain.from_iterable(pieces))))
         return [sum(islice(lengths, len(own))) for own in pieces]
 
+    def pieces(self, ids: Sequence[int]) -> list[str] | None:
+        """Each token's text, where this backend can tell. A split character goes with its last token."""
+        return None
+
     def is_boundary(self, markup: str) -> bool:
         """Whether what follows this markup is encoded alike, whatever came before it.
 

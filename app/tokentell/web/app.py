@@ -8,6 +8,7 @@ from tokentell.accounts.accounts import Accounts
 from tokentell.counting.memory import BodyCounter
 from tokentell.errors import TokentellError
 from tokentell.gateway.gateway import Gateway
+from tokentell.inspecting.inspector import Inspector
 from tokentell.metrics import share_across_workers
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
@@ -18,10 +19,12 @@ from tokentell.web import (
     count_tokens,
     health,
     input_tokens,
+    inspect,
     messages,
     metrics,
     models,
     openapi,
+    page,
     responses,
     tokenize,
     usage,
@@ -40,8 +43,9 @@ def create_app(
     app.url_map.merge_slashes = False  # it would answer with a redirect
     app.wsgi_app = observed(app.wsgi_app, gateway.metrics if metrics_token else None)  # type: ignore[method-assign, assignment]
     answer_errors_in_json(app)
-    require_keys(app, accounts.checker, except_for={health.NAME, metrics.NAME, openapi.NAME})
+    require_keys(app, accounts.checker, except_for={health.NAME, metrics.NAME, openapi.NAME, page.NAME})
     app.register_blueprint(health.blueprint(accounts.database))
+    app.register_blueprint(page.blueprint())
     app.register_blueprint(openapi.blueprint())
     if metrics_token:
         app.register_blueprint(metrics.blueprint(gateway.metrics, metrics_token))
@@ -49,6 +53,9 @@ def create_app(
     for endpoint in tokenize, count_tokens, input_tokens:
         app.register_blueprint(endpoint.blueprint(counter))
     app.register_blueprint(batch.blueprint(catalogue))
+    app.register_blueprint(
+        inspect.blueprint(Inspector(catalogue, gateway.engines.context_window, gateway.index))
+    )
     for served in chat_completions, messages, responses:
         app.register_blueprint(served.blueprint(counter, gateway))
     app.register_blueprint(models.blueprint(catalogue, gateway))

@@ -3,7 +3,7 @@
 from flask import Blueprint, Response
 
 from tokentell.accounts.ledger import Ledger
-from tokentell.accounts.prices import dollars
+from tokentell.accounts.prices import money
 from tokentell.conversation import Json
 from tokentell.web.auth import caller_id
 from tokentell.web.body import json_reply
@@ -17,8 +17,7 @@ def blueprint(ledger: Ledger) -> Blueprint:
         account = ledger.account(caller_id())
         reply: Json = {"object": "balance", "key_id": caller_id(), "prepaid": account.balance is not None}
         for name in "credit", "balance", "held":
-            amount = getattr(account, name)
-            reply |= {f"{name}_nanodollars": amount, f"{name}_usd": amount and dollars(amount)}
+            reply |= money(name, getattr(account, name))
         return json_reply(reply | {"requests_per_minute": account.requests_per_minute})
 
     return routes

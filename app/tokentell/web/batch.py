@@ -12,7 +12,7 @@ from tokentell.errors import OverLimit, TokentellError, TooLarge, Uncountable
 from tokentell.formats import FORMATS
 from tokentell.formats.batch import BatchSchema
 from tokentell.formats.json_text import parse_json
-from tokentell.limits import PROMPT, Limit
+from tokentell.limits import PROMPT, REQUESTS_WORTH, Limit
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 from tokentell.web.body import json_body, json_reply
@@ -20,7 +20,6 @@ from tokentell.web.errors import error_detail
 
 PATH = "/v1/tokenize/batch"
 MAX_ITEMS = 10_000
-REQUESTS_WORTH = 4  # of each limit, for all items together
 
 _SURELY_SHORT = MAX_TEXT_BYTES // 4  # characters
 

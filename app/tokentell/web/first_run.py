@@ -26,6 +26,7 @@ def welcome(address: str | tuple[str, int], *, tls: bool) -> None:
         f"\nYour API key, shown only this once:\n\n    {key}\n\nTry it:\n\n"
         f"    curl {_curl_target(address, tls)} -H 'Authorization: Bearer {key}' "
         f"-H 'Content-Type: application/json' -d {shlex.quote(body)}\n\n"
+        f"{_page(address, tls, key)}"
         f"Its hash is in {accounts.database.name}. `tokentell keys create` makes another.\n",
         flush=True,
     )
@@ -38,8 +39,18 @@ def _quickest_model(catalogue: Catalogue) -> str:
 
 
 def _curl_target(address: str | tuple[str, int], tls: bool) -> str:
+    socket = f"--unix-socket {shlex.quote(address)} " if isinstance(address, str) else ""
+    return socket + shlex.quote(_origin(address, tls) + tokenize.PATH)
+
+
+def _page(address: str | tuple[str, int], tls: bool, key: str) -> str:
+    """A browser does not send what follows the #."""
+    return "" if isinstance(address, str) else f"Or open {_origin(address, tls)}/#key={key}\n\n"
+
+
+def _origin(address: str | tuple[str, int], tls: bool) -> str:
     scheme = "https" if tls else "http"
     if isinstance(address, str):
-        return f"--unix-socket {shlex.quote(address)} {scheme}://localhost{tokenize.PATH}"
+        return f"{scheme}://localhost"
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address[0], address[0])
-    return shlex.quote(f"{scheme}://{f'[{host}]' if ':' in host else host}:{address[1]}{tokenize.PATH}")
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{address[1]}"

@@ -15,6 +15,7 @@ from tokentell.formats.json_text import parse_json
 from tokentell.formats.replies import REPLIES
 from tokentell.formats.replies.reply import Reply
 from tokentell.formats.wishes import WISHES
+from tokentell.gateway.cache import CacheUse
 from tokentell.gateway.gateway import Caller, Gateway
 from tokentell.gateway.generation import Generation
 from tokentell.web.auth import cache_salt, caller_id
@@ -37,8 +38,13 @@ def generate(format_name: str, counter: BodyCounter, gateway: Gateway) -> Respon
     conversation = given.draft.conversation()
     count = partial(counter.count_read, format_name, data, caller.key_id, model, conversation)
     order = gateway.prepare(caller, model, conversation, wishes, count)
-    reply = REPLIES[format_name](body, model.id, conversation.tools, order.input.tokens)
-    generation = Generation(gateway, order, partial(_has_hung_up, request.environ.get("gunicorn.socket")))
+    cache = CacheUse(gateway, order)
+    reply = REPLIES[format_name](
+        caller.request_id, body, model.id, conversation.tools, order.input.tokens, cache.diagnosis()
+    )
+    generation = Generation(
+        gateway, order, cache, partial(_has_hung_up, request.environ.get("gunicorn.socket"))
+    )
     batches = generation.batches()
     if not wishes.stream:
         return json_reply(reply.fold(chain.from_iterable(batches)))

@@ -12,7 +12,6 @@ NAME = "health"
 def blueprint(database: Database) -> Blueprint:
     routes = Blueprint(NAME, __name__)
 
-    @routes.get("/")
     @routes.get("/api/hello")
     @routes.get("/healthz")
     def health() -> Json:

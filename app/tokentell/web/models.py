@@ -12,9 +12,18 @@ from tokentell.errors import UnknownModel
 from tokentell.gateway.gateway import Gateway
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
-from tokentell.web import batch, chat_completions, count_tokens, input_tokens, messages, responses, tokenize
+from tokentell.web import (
+    batch,
+    chat_completions,
+    count_tokens,
+    input_tokens,
+    inspect,
+    messages,
+    responses,
+    tokenize,
+)
 
-_COUNTING = (tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH)
+_COUNTING = (tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH, inspect.PATH)
 _GENERATION = (chat_completions.PATH, messages.PATH, responses.PATH)
 
 
@@ -51,6 +60,7 @@ def _item(gateway: Gateway, model: ServedModel) -> Json:
         "lifecycle": "active",
         "aliases": model.settings.aliases,
         "context_window": gateway.engines.context_window(model),
+        "loaded": model.is_loaded,
         "endpoints": [*(() if model.is_closed else _COUNTING), *(_GENERATION if generates else ())],
         "capabilities": {"prompt_caching": not model.is_closed, "vision": model.model.vision},
         "pricing": _pricing(model),
@@ -59,7 +69,7 @@ def _item(gateway: Gateway, model: ServedModel) -> Json:
 
 def _pricing(model: ServedModel) -> Json:
     names = ("input_per_million_usd", "cached_input_per_million_usd", "output_per_million_usd")
-    if model.settings.input_price is None or model.settings.output_price is None:
+    if not model.has_prices:
         return dict.fromkeys(names)
     prices = Prices.of(model.settings)
     values = prices.input, prices.input if model.is_closed else prices.cached, prices.output

@@ -115,6 +115,45 @@ paths:
                 properties: {object: {const: response.input_tokens}, input_tokens: *count}
         <<: *bodyErrors
 
+  /v1/inspect:
+    post:
+      operationId: inspect
+      summary: Where a request's tokens go, and why the cache missed
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              anyOf: [{required: [format, request]}, {required: [model, text]}]
+              properties:
+                model: &optionalModel {anyOf: [*model, {type: "null"}]}
+                text: &optionalString {type: [string, "null"]}
+                format: &format {enum: [chat, messages, responses, null]}
+                request: &optionalObject {type: [object, "null"]}
+                previous: *optionalObject
+                previous_format: *format
+                include: {type: [array, "null"], maxItems: 3, items: {enum: [prompt, ids, pieces]}}
+                models: {type: [array, "null"], maxItems: 64, items: *model}
+                options: {type: [array, "null"], maxItems: 16, items: {type: object}}
+                efforts:
+                  type: [array, "null"]
+                  maxItems: 7
+                  items: {enum: [none, minimal, low, medium, high, xhigh, max]}
+            example:
+              model: SmolLM2-135M-Instruct
+              format: chat
+              previous: {messages: [{role: user, content: Hi}]}
+              request: {messages: [{role: user, content: Hello}]}
+              include: [prompt, ids, pieces]
+              efforts: [none]
+      responses:
+        "200":
+          description: The count, its parts, and what else was asked for
+          content: {application/json: {schema: {$ref: "#/components/schemas/Inspection"}}}
+        <<: *bodyErrors
+
   /v1/chat/completions:
     post:
       operationId: chatCompletion
@@ -130,8 +169,8 @@ paths:
                 messages: {type: array}
                 max_tokens: &cap {type: [integer, "null"], minimum: 1}
                 max_completion_tokens: *cap
-                reasoning_effort: &optionalString {type: [string, "null"]}
-                response_format: &optionalObject {type: [object, "null"]}
+                reasoning_effort: *optionalString
+                response_format: *optionalObject
       responses:
         "200":
           description: The reply, whole or streamed
@@ -177,7 +216,7 @@ paths:
             schema:
               allOf: [$ref: "#/components/schemas/MessagesConversation", $ref: "#/components/schemas/Sampling"]
               required: [model]
-              properties: {model: *model, max_tokens: *cap, thinking: *optionalObject}
+              properties: {model: *model, max_tokens: *cap, thinking: *optionalObject, diagnostics: *optionalObject}
       responses:
         "200":
           description: The reply, whole or streamed
@@ -210,7 +249,11 @@ paths:
           application/json:
             schema:
               allOf: [$ref: "#/components/schemas/ResponsesConversation", $ref: "#/components/schemas/Sampling"]
-              properties: {max_output_tokens: *cap, reasoning: *optionalObject, text: *optionalObject}
+              properties:
+                max_output_tokens: *cap
+                reasoning: *optionalObject
+                text: *optionalObject
+                prompt_cache_options: *optionalObject
       responses:
         "200":
           description: The reply, whole or streamed
@@ -399,7 +442,7 @@ components:
       type: object
       required: [messages]
       properties:
-        model: {anyOf: [*model, {type: "null"}]}
+        model: *optionalModel
         system: *content
         messages:
           type: array
@@ -441,12 +484,82 @@ components:
         lifecycle: {const: active}
         aliases: &strings {type: array, items: *string}
         context_window: *optionalCount
+        loaded: *boolean
         endpoints: *strings
         capabilities: {type: object, required: [prompt_caching, vision], additionalProperties: *boolean}
         pricing:
           type: object
           required: [input_per_million_usd, cached_input_per_million_usd, output_per_million_usd]
           additionalProperties: *optionalDollars
+
+    Inspection:
+      type: object
+      required: [model, tokens, context_window, context_share, parts, forecast]
+      additionalProperties: false
+      properties:
+        model: *string
+        tokens: *count
+        context_window: *optionalCount
+        context_share: {type: [number, "null"]}
+        parts:
+          type: array
+          items:
+            type: object
+            required: [type, tokens]
+            additionalProperties: false
+            properties:
+              <<: &place
+                type: {enum: [system, tool, message, image, framing, text]}
+                path: *string
+                role: *string
+                name: *string
+                preview: *string
+              tokens: *count
+              reasoning_tokens: *count
+        forecast:
+          type: [object, "null"]
+          additionalProperties: false
+          properties:
+            cached_tokens: *count
+            input_cost_nanodollars: *optionalCount
+            input_cost_usd: *optionalDollars
+            uncached_input_cost_nanodollars: *optionalCount
+            uncached_input_cost_usd: *optionalDollars
+        divergence:
+          type: [object, "null"]
+          required: [cause, detail, token, place, excerpt, cached_tokens_lost]
+          additionalProperties: false
+          properties:
+            cause:
+              enum:
+                - model_changed
+                - reasoning_effort_changed
+                - tool_choice_changed
+                - system_changed
+                - tools_changed
+                - messages_changed
+                - image_changed
+                - reasoning_dropped
+                - framing_changed
+                - shorter_than_one_block
+            detail: *string
+            token: *count
+            place: {type: [object, "null"], properties: {<<: *place, in: {enum: [previous, request]}}}
+            excerpt: {type: object, required: [shared, previous, request], additionalProperties: *string}
+            cached_tokens_lost: *count
+            lost_nanodollars: *optionalCount
+            lost_usd: *optionalDollars
+        models: &alternatives
+          type: array
+          items:
+            type: object
+            required: [tokens]
+            properties:
+              {model: *string, options: {type: object}, effort: *string, tokens: *optionalCount, error: *string}
+        options: *alternatives
+        prompt: *string
+        ids: {type: array, items: *count}
+        pieces: {type: [array, "null"], items: *string}
 
     UsageRow:
       type: object

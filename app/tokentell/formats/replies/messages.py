@@ -1,9 +1,9 @@
 """Anthropic Messages."""
 
 from tokentell.conversation import Json
-from tokentell.exchange import Block, Ended, Usage
+from tokentell.exchange import Block, Diagnosis, Ended, Usage
 from tokentell.formats.draft import parsed_arguments
-from tokentell.formats.replies.reply import Reply, event
+from tokentell.formats.replies.reply import Reply, event, explained
 
 _DELTAS = {
     "text": ("text_delta", "text"),
@@ -52,7 +52,12 @@ class MessagesReply(Reply):
 
     def _message(self, content: list[Json], usage: Usage) -> Json:
         head = {"id": self.id, "type": "message", "role": "assistant", "model": self.model_id}
-        return {**head, "content": content, "usage": _usage(usage)}
+        return {
+            **head,
+            "content": content,
+            "usage": _usage(usage),
+            "diagnostics": _diagnostics(self.diagnosis),
+        }
 
 
 def _content(block: Block, text: str) -> Json:
@@ -66,6 +71,16 @@ def _content(block: Block, text: str) -> Json:
     if block.kind == "reasoning":
         return {"type": "thinking", "thinking": text, "signature": ""}
     return {"type": "text", "text": text}
+
+
+def _diagnostics(diagnosis: Diagnosis | None) -> Json | None:
+    if diagnosis is None or diagnosis == Diagnosis("compared"):
+        return None
+    if diagnosis.cause and diagnosis.cause.anthropic:
+        reason = {"type": diagnosis.cause.anthropic, "cache_missed_input_tokens": diagnosis.tokens_lost}
+    else:
+        reason = {"type": "previous_message_not_found" if diagnosis.status == "not found" else "unavailable"}
+    return {"cache_miss_reason": reason | explained(diagnosis)}
 
 
 def _stop(ending: Ended) -> Json:

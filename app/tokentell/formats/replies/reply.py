@@ -1,6 +1,5 @@
 """What the three writers share."""
 
-import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -8,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from tokentell.conversation import Json, Tool
-from tokentell.exchange import Block, Closed, Delta, Ended, Event, Opened
+from tokentell.exchange import Block, Closed, Delta, Diagnosis, Ended, Event, Opened
 from tokentell.formats.draft import parsed_arguments
 
 
@@ -18,8 +17,16 @@ class Reply(ABC):
     id_prefix: str
     heartbeat = b": keep-alive\n\n"
 
-    def __init__(self, request: Json, model_id: str, tools: Sequence[Tool], input_tokens: int) -> None:
-        self.id = self.id_prefix + secrets.token_hex(12)
+    def __init__(
+        self,
+        request_id: str,
+        request: Json,
+        model_id: str,
+        tools: Sequence[Tool],
+        input_tokens: int,
+        diagnosis: Diagnosis | None,
+    ) -> None:
+        self.id, self.diagnosis = self.id_prefix + request_id.removeprefix("req_"), diagnosis
         self.created = int(time.time())
         self.request, self.model_id, self.input_tokens = request, model_id, input_tokens
         self.blocks: list[Block] = []
@@ -71,6 +78,11 @@ class Reply(ABC):
 def event(data: Json) -> bytes:
     name = b"event: %s\n" % data["type"].encode() if "type" in data else b""
     return b"%sdata: %s\n\n" % (name, msgspec.json.encode(data))
+
+
+def explained(diagnosis: Diagnosis) -> Json:
+    """Our own words, which are finer than either API's."""
+    return {"cause": diagnosis.cause.name, "detail": diagnosis.cause.detail} if diagnosis.cause else {}
 
 
 def custom_input(call: Block) -> str:

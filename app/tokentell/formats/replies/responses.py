@@ -4,9 +4,9 @@ from itertools import count
 from typing import Any
 
 from tokentell.conversation import Json
-from tokentell.exchange import Block, Ended, Usage
+from tokentell.exchange import Block, Diagnosis, Ended, Usage
 from tokentell.formats.draft import parsed_arguments
-from tokentell.formats.replies.reply import Reply, custom_input, event
+from tokentell.formats.replies.reply import Reply, custom_input, event, explained
 
 _PARTS = {"text": "output_text", "reasoning": "reasoning_text"}
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
@@ -89,6 +89,7 @@ class ResponsesReply(Reply):
             name: default if given.get(name) is None else given[name] for name, default in _ECHOED.items()
         }
         head = {"id": self.id, "object": "response", "created_at": self.created, "model": self.model_id}
+        head |= {"prompt_cache_diagnostics": _diagnostics(self.diagnosis)} if self.diagnosis else {}
         return {**head, "status": status, "output": [], "error": None, "store": False, **echoed}
 
     def _item(self, index: int, *, finished: bool = True) -> Json:
@@ -132,6 +133,22 @@ class ResponsesReply(Reply):
 
 def _part(block: Block, text: str) -> Json:
     return {"type": _PARTS[block.kind], "text": text} | ({"annotations": []} if block.kind == "text" else {})
+
+
+def _diagnostics(diagnosis: Diagnosis) -> Json:
+    if diagnosis == Diagnosis("compared"):
+        return {"type": "cache_hit"}
+    if diagnosis.cause and diagnosis.cause.openai:
+        found = {
+            "type": "cache_miss",
+            "reason": diagnosis.cause.openai,
+            "cache_missed_tokens": diagnosis.tokens_lost,
+        }
+    else:
+        found = {
+            "type": "comparison_response_not_found" if diagnosis.status == "not found" else "unavailable"
+        }
+    return found | explained(diagnosis)
 
 
 def _usage(usage: Usage) -> Json:

@@ -1,0 +1,1 @@
+"""Where the tokens of a request go, and why the cache missed."""
