@@ -212,7 +212,11 @@ def test_live_calls_give_the_same_causes_in_the_sdks_words(gateway, stream):
         after, cause, *_ = PLANTED[name]
         claude, gpt = (live(gateway, api, after, first, **fields) for api in ("messages", "responses"))
         assert (claude["type"], gpt["reason"], claude["cause"], gpt["cause"]) == (*theirs, cause, cause)
-        assert claude["cache_missed_input_tokens"] == gpt["cache_missed_tokens"] == 3 * BLOCK
+        assert (
+            claude["cache_missed_input_tokens"]
+            == gpt["cache_missed_tokens"]
+            == gateway.tokens(after, MIMO) // BLOCK * BLOCK
+        )
     assert (
         live(gateway, "messages", BEFORE, first, thinking={"type": "disabled"}, **fields)["type"]
         == "unavailable"

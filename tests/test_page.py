@@ -149,7 +149,7 @@ def test_the_usage_chart(visit, fleet):
         fleet.post(key, messages=[say("user", " jar" * 3917)])
     page = visit(key)
     expect(page.locator("#usage")).to_contain_text(
-        "2 generations cost $0.003468848. 39.2% of their input was cached"
+        "2 generations cost $0.00347. 39.2% of their input was cached"
     )
     cached, uncached = (
         page.locator(f".chart .{name}").bounding_box()["height"] for name in ("cached", "uncached")

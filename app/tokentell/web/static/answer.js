@@ -8,7 +8,7 @@ const LARGEST = 8;
 export function summary({ tokens, model, context_window: window, context_share: share, forecast }) {
   const count = element("p", {}, element("strong", { className: "figure" }, number(tokens)), ` tokens on ${model}`);
   const notes = [window && `${percent(share)} of its window of ${number(window)}.`];
-  if (forecast) notes.push(`${number(forecast.cached_tokens)} would be cached now.`);
+  if (forecast) notes.push(`${forecast.cached_tokens ? number(forecast.cached_tokens) : "None"} would be cached now.`);
   if (forecast?.uncached_input_cost_usd) {
     const without = forecast.cached_tokens ? `, in place of ${dollars(forecast.uncached_input_cost_usd)}` : "";
     notes.push(`The input costs ${dollars(forecast.input_cost_usd)}${without}.`);

@@ -3,7 +3,7 @@
 export const byId = (id) => document.getElementById(id);
 export const number = (value) => value.toLocaleString("en");
 export const percent = (share) => share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
-export const dollars = (value) => `$${value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 9 })}`;
+export const dollars = (value) => `$${value.toLocaleString("en", { maximumFractionDigits: 2, maximumSignificantDigits: 3, roundingPriority: "morePrecision" })}`;
 
 export function element(tag, { style, ...properties }, ...children) {
   const node = Object.assign(document.createElement(tag), properties);

@@ -89,8 +89,10 @@ async function showUsage() {
 
 function showProblem(message) {
   Object.assign(byId("problem"), { hidden: !message, textContent: message });
-  byId("results").classList.toggle("stale", Boolean(message));
-  byId("results").hidden &&= Boolean(message);
+  for (const panel of ["results", "models-section"].map(byId)) {
+    panel.classList.toggle("stale", Boolean(message));
+    panel.hidden &&= Boolean(message);
+  }
 }
 
 async function refresh() {
