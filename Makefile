@@ -3,7 +3,7 @@ BIND ?= 127.0.0.1:8000
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run install test lint demo bench
+.PHONY: run install test test-install lint demo bench
 
 run: install
 	$(BIN)/tokentell serve --bind $(BIND)
@@ -11,7 +11,10 @@ run: install
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest tests/installing.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

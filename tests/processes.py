@@ -42,9 +42,9 @@ def wait_for(condition, seconds=60):
 
 
 @contextmanager
-def serving(env, log, command=SERVE):
+def serving(env, log, command=SERVE, folder=ROOT):
     with log.open("w") as output:
-        process = subprocess.Popen(command, env=env, stdout=output, stderr=output, cwd=ROOT)
+        process = subprocess.Popen(command, env=env, stdout=output, stderr=output, cwd=folder)
     try:
         wait_for(lambda: "Booting worker" in log.read_text() or process.poll() is not None)
         listening = re.search(r"Listening at: (\S+)", log.read_text())

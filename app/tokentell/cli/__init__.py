@@ -9,6 +9,7 @@ from tokentell.cli.count import count
 from tokentell.cli.inspect import diff, inspect
 from tokentell.cli.keys import keys
 from tokentell.cli.models import models
+from tokentell.cli.plugins import plugins
 from tokentell.cli.serve import serve
 from tokentell.cli.usage import usage
 from tokentell.cli.verify import verify
@@ -27,7 +28,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, count, inspect, diff, models, keys, usage, verify, copy_to_postgresql],
+    commands=[serve, count, inspect, diff, models, plugins, keys, usage, verify, copy_to_postgresql],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tokentell")

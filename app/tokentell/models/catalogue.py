@@ -20,7 +20,8 @@ class Catalogue:
     def __init__(
         self, settings: Settings, discovery: Discovery | None = None, *, brief: bool = False
     ) -> None:
-        offers, self.problems = discovery or discover()
+        offers, plugins = discovery or discover()
+        self.problems = [problem for plugin in plugins for problem in plugin.problems]
         self.with_closed: list[ServedModel] = []
         self._by_name: dict[str, ServedModel] = {}
         shelf = Shelf(settings.models_dir, brief)

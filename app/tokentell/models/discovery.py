@@ -15,23 +15,32 @@ class Offer(NamedTuple):
     plugin: str
 
 
-class Discovery(NamedTuple):
-    offers: dict[str, Offer]  # by id in lower case
+class Plugin(NamedTuple):
+    entry: EntryPoint
+    model_ids: list[str]
     problems: list[str]
 
 
-def discover(plugins: Iterable[EntryPoint] | None = None) -> Discovery:
+class Discovery(NamedTuple):
+    offers: dict[str, Offer]  # by id in lower case
+    plugins: list[Plugin]
+
+
+def discover(entries: Iterable[EntryPoint] | None = None) -> Discovery:
     found = Discovery({}, [])
-    for entry in sorted(entry_points(group=GROUP) if plugins is None else plugins, key=_bundled_first):
+    for entry in sorted(entry_points(group=GROUP) if entries is None else entries, key=_bundled_first):
+        found.plugins.append(plugin := Plugin(entry, [], []))
         try:
             offers = _offers(entry)
         except (Exception, SystemExit) as error:
-            found.problems.append(f"plugin {_label(entry)} failed to load and is skipped: {error!r}")
+            plugin.problems.append(f"plugin {_label(entry)} failed to load and is skipped: {error!r}")
             continue
         for offer in offers:
             first = found.offers.setdefault(offer.model.id.lower(), offer)
-            if first is not offer:
-                found.problems.append(
+            if first is offer:
+                plugin.model_ids.append(offer.model.id)
+            else:
+                plugin.problems.append(
                     f"model {offer.model.id} of plugin {_label(entry)} is skipped: "
                     f"plugin {first.plugin} already has that id"
                 )
@@ -42,9 +51,10 @@ def _offers(entry: EntryPoint) -> list[Offer]:
     family = entry.load()()
     if not isinstance(family, Family):
         raise TypeError("the entry point must name a subclass of tokentell.plugin.Family")
-    if not all(isinstance(model, Model) and isinstance(model.id, str) for model in family.models):
-        raise TypeError("`models` must hold tokentell.plugin.Model values")
-    return [Offer(model, family, entry.name) for model in family.models]
+    models = family.models if isinstance(family.models, Iterable) else ()
+    if not (models and all(isinstance(model, Model) and isinstance(model.id, str) for model in models)):
+        raise TypeError("`models` must be a tuple of tokentell.plugin.Model values, as in (Model(...),)")
+    return [Offer(model, family, entry.name) for model in models]
 
 
 def _bundled_first(entry: EntryPoint) -> tuple[bool, str]:

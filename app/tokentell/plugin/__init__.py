@@ -12,13 +12,14 @@ from tokentell.plugin.ranks_tokenizer import RanksTokenizer
 from tokentell.plugin.renderer import Options, Renderer
 from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
 from tokentell.plugin.template import TemplateRenderer
-from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
+from tokentell.plugin.tokenizer import IdList, Prompt, Run, Segment, Tokenizer
 
 __all__ = [
     "PROMPT_LIMIT",
     "Conversation",
     "Family",
     "FastTokenizer",
+    "IdList",
     "Image",
     "Json",
     "Message",

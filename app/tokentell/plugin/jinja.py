@@ -60,13 +60,13 @@ class ChatTemplate:
         template = environment.from_string(source)
         # A plain dict: copying Jinja's ChainMap would be a third of a short render.
         template.globals = {**template.globals, "raise_exception": _raise_exception, "strftime_now": _now}
-        self._template, self._source = template, source
+        self._template, self.source = template, source
 
     def render(self, variables: Json) -> str:
         return _joined(self._template.generate(variables))
 
     def variables(self) -> set[str]:
-        return find_undeclared_variables(self._template.environment.parse(self._source))
+        return find_undeclared_variables(self._template.environment.parse(self.source))
 
 
 def _to_json(

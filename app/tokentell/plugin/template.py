@@ -36,6 +36,9 @@ class TemplateRenderer(Renderer):
     def option_names(self) -> set[str]:  # type: ignore[override]
         return {name for template in self._templates.values() for name in template.variables()} - _GIVEN_BY_US
 
+    def mentions(self, word: str) -> bool:
+        return any(word in template.source for template in self._templates.values())
+
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         template = self._templates.get("tool_use") if conversation.tools else None
         variables = self._special_tokens | dict(options) | self.variables(conversation)

@@ -1,0 +1,137 @@
+"""What must hold of every model."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from tokentell.conversation import Json
+from tokentell.counting.layout import layout
+from tokentell.counting.memory import BodyCounter
+from tokentell.counting.tokens import count_conversation, count_text, count_texts, render
+from tokentell.errors import InvalidRequest, ModelUnavailable, Uncountable
+from tokentell.exchange import Thinking
+from tokentell.plugin import TemplateRenderer
+from tokentell.testing import samples
+from tokentell.testing.samples import ANSWER, ARGUMENTS, QUESTION, TOOLS, say, tool_loop
+from tokentell.testing.trial import CheckFailed, Trial, require, require_same
+
+_PURE = "Make the prompt depend on nothing but the conversation's content and the options."
+
+
+def no_text_is_lost(trial: Trial) -> None:
+    def lost(request: Json) -> str:
+        prompt, texts = trial.prompt(request), re.findall(r"Qx[-_]\w+", json.dumps(request))
+        return "" if prompt is None else ", ".join(text for text in texts if text not in prompt)
+
+    def writes(variable: str) -> bool:
+        """A maker's template that has no tools at all is as its maker meant it."""
+        renderer = trial.model.renderer
+        return not isinstance(renderer, TemplateRenderer) or renderer.mentions(variable)
+
+    for quirk, messages in (
+        samples.WITHOUT_TOOLS | (samples.WITH_TOOLS if writes("tool_calls") else {})
+    ).items():
+        missing = lost({"messages": messages})
+        require(
+            not missing, f"The prompt lacks {missing}. Write it, or give the renderer Quirks({quirk}=False)."
+        )
+    missing = lost({"messages": [QUESTION], "tools": TOOLS}) if writes("tools") else ""
+    require(
+        not missing, f"The prompt lacks a tool's {missing}. Write conversation.tools, or raise Uncountable."
+    )
+    short, long = (count_text(trial.model, "Seven jars, " * times) for times in (100, 10_000))
+    require(long > 50 * short > 0, "A long text counts too little. Switch the tokenizer's truncation off.")
+
+
+def the_three_formats_agree(trial: Trial) -> None:
+    prompts = {name: trial.prompt(body, name) for name, body in samples.ONE_REQUEST_THREE_WAYS.items()}
+    for name, prompt in prompts.items():
+        require_same(
+            prompts["chat"], prompt, f"One request differs as chat and as {name}", f"{_PURE} `path` is not."
+        )
+
+
+def argument_order_changes_nothing(trial: Trial) -> None:
+    reordered = {"filter": {"kinds": ["jam", None], "size": 2}, "room": ARGUMENTS["room"]}
+    first, second = (trial.prompt({"messages": [QUESTION, *tool_loop(a)]}) for a in (ARGUMENTS, reordered))
+    require_same(
+        first, second, "The same arguments in another order differ", f"{_PURE} Keep the keys as given."
+    )
+
+
+def a_later_system_message_leaves_the_earlier_prompt_alone(trial: Trial) -> None:
+    for start in [QUESTION, ANSWER], [say("system", "Rules"), QUESTION, ANSWER]:
+        plain, reminded = (
+            trial.prompt({"messages": [*start, *more, QUESTION]}) for more in ([], [say("system", "a")])
+        )
+        if plain and reminded:
+            require_same(
+                plain.partition("Qx-answer")[0],
+                reminded.partition("Qx-answer")[0],
+                "A later system message changes the prompt before it, which loses the cache",
+                "Write it in its place, or give the renderer Quirks(later_system=False).",
+            )
+
+
+def the_fast_path_equals_the_plain_one(trial: Trial) -> None:
+    counter = BodyCounter(trial.catalogue, smallest_bytes=0)
+    for request in (request for seed in range(4) for request in samples.growing(seed)):
+        with suppress(Uncountable):
+            plain = count_conversation(trial.model, trial.read(request)).tokens
+            fast = counter.count("chat", trial.body(request), owner="")
+            require(
+                fast.tokens == plain,
+                f"{len(request['messages'])} messages count {plain} whole, and {fast.tokens} with their "
+                "start remembered. A turn's layout depends on others: take `turn_start` out of the quirks.",
+            )
+            if fast.remember:
+                fast.remember()
+    texts = ["Seven jars", "", " 罐子\n", "Seven jars"]
+    require(
+        count_texts(trial.model, texts) == [count_text(trial.model, text) for text in texts],
+        "Texts count differently together and apart. Make `Tokenizer.runs` give one run for each piece.",
+    )
+
+
+def hard_input_is_survived(trial: Trial) -> None:
+    for name, request in samples.hard():
+        try:
+            conversation = trial.read(request)
+            count_conversation(trial.model, conversation)
+            layout(trial.model, conversation)
+        except InvalidRequest:
+            continue
+        except (ModelUnavailable, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # a panic in a tokenizer's Rust is no Exception
+            raise CheckFailed(
+                f"On {name} it raises {error!r:.200}. Handle that, or raise Uncountable."
+            ) from error
+
+
+def every_option_can_be_set(trial: Trial) -> None:
+    model, conversation = trial.model, trial.read({"messages": [QUESTION]})
+    listed = [{name: value} for name, values in (model.model.options or {}).items() for value in values or ()]
+    switched = (Thinking("off"), Thinking("adaptive"), Thinking("on", "low"), Thinking("on", "max"))
+    for options in (*listed, *map(model.template_options, switched)):
+        try:
+            render(model, conversation, options)
+        except Uncountable as error:
+            raise CheckFailed(
+                f"It refuses {options} ({error}). Mend Model.options or Family.options."
+            ) from error
+
+
+PROPERTIES: dict[str, Callable[[Trial], None]] = {
+    check.__name__.replace("_", " "): check
+    for check in (
+        no_text_is_lost,
+        the_three_formats_agree,
+        argument_order_changes_nothing,
+        a_later_system_message_leaves_the_earlier_prompt_alone,
+        the_fast_path_equals_the_plain_one,
+        hard_input_is_survived,
+        every_option_can_be_set,
+    )
+}
