@@ -53,7 +53,7 @@ class HoistsSystem(Sound):
 
 class LooksAhead(Sound):
     def render(self, conversation, options):
-        return [Segment("I" * len(conversation.messages)), *super().render(conversation, options)]
+        return [Segment("I" * len(conversation.messages) ** 2), *super().render(conversation, options)]
 
 
 class NeedsDescriptions(Sound):

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx2
+import huggingface_hub.constants
 import hypothesis
 import pytest
 
@@ -15,11 +16,6 @@ from support import DEEPSEEK, SMOL, client_of, model_folder
 from tokentell import ModelSettings, Settings
 from tokentell.accounts.accounts import Accounts
 from tokentell.models.catalogue import Catalogue
-
-# Only the download tests reach for a hub, and they do it in processes of their own.
-os.environ["HF_HUB_OFFLINE"] = "1"
-for name in [name for name in os.environ if name.startswith("TOKENTELL_")]:
-    del os.environ[name]
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -43,6 +39,14 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline():
+    """Only the download tests reach for a hub, and they do it in processes of their own."""
+    os.environ["HF_HUB_OFFLINE"], huggingface_hub.constants.HF_HUB_OFFLINE = "1", True
+    for name in [name for name in os.environ if name.startswith("TOKENTELL_")]:
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")

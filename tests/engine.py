@@ -45,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self._whole(200, {"data": [{"id": "any", "max_model_len": self.server.max_model_len}]})
+        window = {"max_model_len": self.server.max_model_len, "meta": {"n_ctx": self.server.n_ctx}}
+        self._whole(200, {"data": [{"id": "any", **window}]})
 
     def do_POST(self):
         """A script is a list of chunks, bytes, pauses in seconds, HANG and DIE; or a status and a body."""
@@ -100,6 +101,7 @@ class Engine(ThreadingHTTPServer):
         self.reset()
 
     def reset(self):
+        self.n_ctx = None
         self.script, self.requests, self.max_model_len, self.hung_up = answer(), [], None, threading.Event()
 
     @property

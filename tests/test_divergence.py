@@ -178,6 +178,29 @@ def test_a_template_that_moves_earlier_content(gateway, own_model):
     assert (found["cause"], found["token"], place_of(found)) == ("framing_changed", 0, "request messages[0]")
 
 
+def test_what_is_easily_mistaken(gateway):
+    def found(before, after, **more):
+        answer = divergence(
+            gateway, {"messages": before, "tools": TOOLS}, {"messages": after, "tools": TOOLS} | more, GLM
+        )
+        return answer and (answer["cause"], "trimmed" in answer["detail"], place_of(answer))
+
+    need(gateway.catalogue, GLM)
+    long, ok, go = say("user", RULES), say("assistant", "ok"), say("user", "go")
+    system = [say("system", RULES), go]
+    assert found(system, [say("system", "a"), go], tools=[*TOOLS, function("i")])[2] == "request tools[3]"
+    assert found([long], [say("user", text_parts(RULES, "more"))])[0] == "messages_changed"
+    assert (
+        found([long], [say("user", [*text_parts(RULES), image_part(image_bytes(9, 9))])])[0]
+        == "image_changed"
+    )
+    assert found([say("user", f"{RULES}x")], [say("user", text_parts(RULES, "x"))]) is None
+    inline = [long, calling(call("a")) | {"content": "<think>Hm</think>Wait"}, result("a")]
+    assert found(inline, [*inline, ok, go]) == ("reasoning_dropped", False, "previous messages[1]")
+    edit = found([long, ok, say("user", "stop"), ok, go], [long, ok, go, ok, go])
+    assert edit == ("messages_changed", False, "request messages[2]")
+
+
 def test_a_prompt_shorter_than_one_block(gateway):
     found = divergence(gateway, {"messages": HELLO}, {"messages": [*HELLO, say("assistant", RULES), *HELLO]})
     assert (found["cause"], found["cached_tokens_lost"]) == ("shorter_than_one_block", 0)

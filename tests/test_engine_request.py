@@ -239,3 +239,18 @@ def test_a_model_with_no_engine_says_what_to_configure(gateway):
         in response.json["error"]["message"]
     )
     assert gateway.post(model="other").json["error"]["code"] == "model_not_found"
+
+
+def test_llama_cpp_reports_its_window_elsewhere(gateway):
+    gateway.engine.n_ctx = 2048
+    assert gateway.client.get(f"/v1/models/{DEEPSEEK}").json["context_window"] == 2048
+
+
+def test_what_needs_state_or_asks_for_no_output_is_refused(gateway):
+    thread = gateway.post("messages", thread={"type": "continue", "previous_message_id": "msg_a"})
+    assert (thread.status_code, "thread: this service stores no" in thread.text) == (400, True)
+    assert (
+        "prewarm"
+        in gateway.post("responses", prompt_cache_options={"prewarm": True}).json["error"]["message"]
+    )
+    assert gateway.engine.requests == []

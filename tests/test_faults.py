@@ -103,8 +103,15 @@ def test_heartbeats_fill_a_silence(gateway, format_name, heartbeat):
     assert gateway.post(format_name, stream=True).text.partition("Seven.")[0].count(heartbeat) >= 2
 
 
-def test_a_cap_that_the_engine_finds_too_large_is_left_to_it(gateway):
-    text = "'max_tokens' is too large. The maximum context length is 500 tokens and you have 87 input tokens."
+@pytest.mark.parametrize(
+    "text",
+    [
+        "'max_tokens' is too large. The maximum context length is 500 tokens and you have 87 input tokens.",
+        "max_tokens=32000 cannot be greater than max_model_len=8192.",
+        "max_completion_tokens is too large: 32000.This model supports at most 8192 completion tokens.",
+    ],
+)
+def test_a_cap_that_the_engine_finds_too_large_is_left_to_it(gateway, text):
     gateway.engine.script = lambda body: (400, {"message": text}) if "max_tokens" in body else answer()
     assert gateway.post().json["choices"][0]["message"]["content"] == "Seven."
     assert [row.outcome for row in gateway.rows()] == ["completed"]

@@ -138,7 +138,7 @@ def test_routing_errors_are_json(client):
 
 
 def test_a_fault_of_ours_is_json_and_gives_nothing_away(client, monkeypatch):
-    monkeypatch.setattr(memory, "count_request", lambda *_: {}["private detail"])
+    monkeypatch.setattr(memory, "count_conversation", lambda *_: {}["private detail"])
     assert failure(post(client, TOKENIZE, GOOD)) == (500, "internal error; the service's log has the cause")
 
 

@@ -170,6 +170,11 @@ def test_pieces_spell_the_prompt(gateway, model_id):
     assert len(answer["pieces"]) == len(answer["ids"]) == answer["tokens"]
 
 
+def test_pieces_keep_a_replacement_character(client):
+    body = {"model": DEEPSEEK, "text": "a " + "\ufffd" * 99, "include": ["pieces"]}
+    assert "".join(client.post("/v1/inspect", json=body).json["pieces"]) == body["text"]
+
+
 def test_a_text(gateway):
     body = {"model": DEEPSEEK, "text": "Hello, world", "include": ["pieces"], "models": [HY3]}
     answer = gateway.client.post("/v1/inspect", json=body).json

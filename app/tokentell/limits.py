@@ -28,6 +28,7 @@ NAME = Limit(512, "characters in a tool's name")  # formats repeat it in every r
 PROMPT = Limit(16_000_000, "bytes of prompt, as the model's template lays it out")
 LINKED = Limit(160 << 20, "bytes of images, with a linked one as often as it is shown")
 POSITIONS = Limit(16_000_000, "tokens to match with the cache")  # a small image can declare many
+LAID_OUT = Limit(30_000, "messages, parts, calls and tools to inspect")
 LISTED = Limit(2_000_000, "tokens to list")
 
 REQUESTS_WORTH = 4  # of each limit, for a call that makes many counts

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from tokentell.conversation import Conversation, Image, Message, Tool, ToolCall
 from tokentell.counting.marks import common_start, mark, split_at_marks, with_marks_for_images
 from tokentell.counting.tokens import joined, render
+from tokentell.limits import LAID_OUT
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt, Segment
 
@@ -33,6 +34,9 @@ class Stretch(NamedTuple):
 
 def layout(model: ServedModel, conversation: Conversation) -> list[Stretch]:
     """The last is of the kind "end". What the template leaves out has no stretch."""
+    LAID_OUT.check(
+        len(conversation.tools) + sum(len(m.parts) + len(m.calls) + 1 for m in conversation.messages)
+    )
     marker = _Marker()
     numbers, between = split_at_marks(render(model, marker.conversation(conversation)))
     stretches: list[Stretch] = []

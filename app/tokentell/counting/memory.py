@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from tokentell.conversation import Conversation
 from tokentell.counting.history import History
 from tokentell.counting.requests import count_request
 from tokentell.counting.tokens import Counted, count_conversation
 from tokentell.errors import TokentellError
 from tokentell.formats import FORMATS
 from tokentell.formats.json_text import parse_json, surely_few_values
+from tokentell.formats.request import Request
 from tokentell.formats.split_body import SplitBody
 from tokentell.limits import fullness
 from tokentell.models.catalogue import Catalogue
@@ -57,26 +57,21 @@ class BodyCounter:
         self._starts: LRUCache[bytes, _Start] = LRUCache(entries)
         self._lock = threading.Lock()
 
-    def count(self, format_name: str, data: bytes, owner: str) -> Count:
-        """What is remembered for one owner is never used for another."""
+    def count(self, format_name: str, data: bytes, owner: str, request: Request | None = None) -> Count:
+        """What is remembered for one owner is never used for another. `request` is `data`, already read."""
         history, count = self._consult(format_name, data, owner)
         if count:
             return count
-        request = FORMATS[format_name].read(parse_json(data))
+        request = request or FORMATS[format_name].read(parse_json(data))
         model = self.catalogue.find(request.model)
-        if history and request.draft:
-            return self._count(history, count_conversation(model, request.draft.conversation()))
-        return Count(model, count_request(model, request))
-
-    def count_read(
-        self, format_name: str, data: bytes, owner: str, model: ServedModel, conversation: Conversation
-    ) -> Count:
-        """The same, for a caller who has read the body already."""
-        history, count = self._consult(format_name, data, owner)
-        if count:
-            return count
-        whole = count_conversation(model, conversation)
-        return (self._count(history, whole) if history else Count(model, whole.tokens))._replace(whole=whole)
+        if request.text is not None or request.draft is None:
+            return Count(model, count_request(model, request))
+        whole = count_conversation(model, request.draft.conversation())
+        return (
+            self._count(history, whole)._replace(whole=whole)
+            if history
+            else Count(model, whole.tokens, None, whole)
+        )
 
     def _consult(self, format_name: str, data: bytes, owner: str) -> tuple[History | None, Count | None]:
         if (

@@ -11,6 +11,7 @@ from tokentell.formats.draft import unsupported
 from tokentell.formats.node import Node
 
 NOT_COUNTED = "only text, text documents and images have an exact count"
+NOTHING_STORED = "this service stores no conversations; send the whole input"
 STORED_FILE = "a file id names content that this service does not hold; send the content itself"
 
 _TEXT_FILE = re.compile("data:text/[^,]*;base64,", re.IGNORECASE)

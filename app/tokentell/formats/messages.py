@@ -6,7 +6,7 @@ from marshmallow import fields
 
 from tokentell.conversation import Image, Part, Role, ToolCall
 from tokentell.errors import Uncountable
-from tokentell.formats.documents import NOT_COUNTED, STORED_FILE, lines, readable_text
+from tokentell.formats.documents import NOT_COUNTED, NOTHING_STORED, STORED_FILE, lines, readable_text
 from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at, image_in_base64
 from tokentell.formats.node import Node
@@ -26,6 +26,7 @@ class MessagesSchema(BodySchema[Request]):
     messages = Nested(required=True)
     system = Nested(allow_none=True)
     tools = Nested(allow_none=True)
+    thread = Nested(allow_none=True)
 
     def read_fields(self, body: Node) -> Request:
         return Request(body.text("model"), None, _Reader().read(body))
@@ -36,6 +37,8 @@ class _Reader:
         self.draft = Draft()
 
     def read(self, body: Node) -> Draft:
+        if (body.get("thread", dict) or {}).get("type") == "continue":
+            self.draft.refuse("thread", NOTHING_STORED)
         for tool in body.children("tools"):
             if not is_hosted(tool):
                 self.draft.add_tool(function_tool(tool, "input_schema"), deferred=is_deferred(tool))

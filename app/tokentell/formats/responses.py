@@ -7,7 +7,14 @@ from marshmallow import fields
 
 from tokentell.conversation import Json, Part, Tool, ToolCall
 from tokentell.errors import Uncountable
-from tokentell.formats.documents import NOT_COUNTED, STORED_FILE, file_text, lines, readable_text
+from tokentell.formats.documents import (
+    NOT_COUNTED,
+    NOTHING_STORED,
+    STORED_FILE,
+    file_text,
+    lines,
+    readable_text,
+)
 from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at
 from tokentell.formats.node import Node
@@ -22,7 +29,6 @@ from tokentell.formats.tools import (
 )
 
 _STORED_STATE = ("previous_response_id", "conversation", "prompt")
-_NOTHING_STORED = "this service stores no conversations; send the whole input"
 _HOSTED_ITEMS = {
     "code_interpreter_call",
     "file_search_call",
@@ -66,7 +72,7 @@ class _Reader:
 
     def read(self, body: Node) -> Draft:
         for name in filter(body.fields.get, _STORED_STATE):
-            self.draft.refuse(name, _NOTHING_STORED)
+            self.draft.refuse(name, NOTHING_STORED)
         self._offer_tools(body)
         self.draft.add_message("system", self._content(body, "instructions"), "instructions")
         if isinstance(body.fields.get("input"), str):
@@ -102,7 +108,7 @@ class _Reader:
             case "additional_tools":
                 self._load_tools(item)
             case "item_reference":
-                self.draft.refuse(item.path, f"cannot count an `item_reference`: {_NOTHING_STORED}")
+                self.draft.refuse(item.path, f"cannot count an `item_reference`: {NOTHING_STORED}")
             case "compaction":
                 pass  # only an encrypted payload
             case kind if kind in _HOSTED_ITEMS:

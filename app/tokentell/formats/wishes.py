@@ -150,6 +150,10 @@ class ResponsesWishes(_WishesSchema):
 
     def read_fields(self, body: Node) -> Wishes:
         _refuse("background", body.get("background", bool), "nothing is stored to fetch later")
+        cache = _optional(body, "prompt_cache_options")
+        _refuse(
+            "prompt_cache_options.prewarm", cache.get("prewarm", bool), "ask for one output token instead"
+        )
         _refuse("top_logprobs", body.fields.get("top_logprobs"), "log probabilities are not returned")
         return self.wishes(
             body,
@@ -158,7 +162,7 @@ class ResponsesWishes(_WishesSchema):
             thinking=_thinking("", _optional(body, "reasoning"), "effort"),
             tool_choice=_openai_choice(body, "tool_choice"),
             response_format=_openai_format(_optional(_optional(body, "text"), "format")),
-            compare_with=_optional(body, "prompt_cache_options").text("comparison_response_id"),
+            compare_with=cache.text("comparison_response_id"),
         )
 
 

@@ -8,6 +8,7 @@ from tokentell.caching.diagnosis import diagnose
 from tokentell.caching.fingerprint import Fingerprint, fingerprint
 from tokentell.counting.layout import layout
 from tokentell.counting.tokens import count_conversation
+from tokentell.errors import OverLimit
 from tokentell.exchange import Diagnosis
 from tokentell.gateway.gateway import Gateway, Order
 
@@ -59,6 +60,8 @@ class CacheUse:
                 own = fingerprint(
                     model, counted, wishes, blocks, layout(model, conversation), caller.cache_salt
                 )
+            except OverLimit:
+                pass
             except Exception:  # a renderer may refuse the marks, which is no reason to lose a reply
                 log.warning("%s: this call's cache misses cannot be diagnosed", model.id, exc_info=True)
             self._hashed = blocks, own

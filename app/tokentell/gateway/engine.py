@@ -53,7 +53,9 @@ class Engines:
                 "data"
             ]
             own = [item for item in listed if item["id"] == model.engine_model or len(listed) == 1]
-            return max(int(own[0]["max_model_len"]), 0)
+            return max(
+                int(own[0].get("max_model_len") or own[0]["meta"]["n_ctx"]), 0
+            )  # the last is llama.cpp's
         return None
 
     def _request(

@@ -20,7 +20,10 @@ from tokentell.errors import (
 log = logging.getLogger(__name__)
 
 # vLLM's, SGLang's and llama.cpp's words for a request over the window.
-_WINDOW = re.compile(r"(?:context (?:length|size)|maximum (?:model|allowed) length)(?: is| of)? \(?(\d+)")
+_WINDOW = re.compile(
+    r"(?:(?:context (?:length|size)|maximum (?:model|allowed) length)(?: is| of)? \(?"
+    r"|max_model_len=|supports at most )(\d+)"
+)
 _PROMPT = re.compile(
     r"(\d+) (?:input tokens|in the messages|tokens from the input)"
     r"|(?:prompt \(length |[Ii]nput(?: length)? \()(\d+)"

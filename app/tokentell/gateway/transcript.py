@@ -8,7 +8,11 @@ from tokentell.exchange import Block, Closed, Delta, Event, Opened, StopReason
 from tokentell.formats.json_text import json_or_none
 from tokentell.gateway.chunks import CallDelta, Chunk, EngineUsage, Function, MessageDelta
 
-_REASONS: dict[str, StopReason] = {"length": "length", "content_filter": "content_filter"}
+_REASONS: dict[str, StopReason] = {
+    "length": "length",
+    "repetition": "length",
+    "content_filter": "content_filter",
+}
 
 
 class Transcript:

@@ -57,11 +57,11 @@ def _changed_switch(before: Subject, after: Subject, miss: Miss) -> list[str] | 
 
 
 def _excerpts(before: Subject, after: Subject, miss: Miss) -> tuple[str, ...]:
-    if miss.cause is diagnosis.IMAGE and miss.place:
-        there = (subject.stretches[miss.place.position].content.given for subject in (before, after))
+    if miss.cause is diagnosis.IMAGE:
+        images = before.counted.conversation.images, after.counted.conversation.images
+        nth = common_start(*images)
         return "", *(
-            f"[image, {describe_image(g)['preview']}]" if isinstance(g, Image) else "[no image]"
-            for g in there
+            f"[image, {describe_image(own[nth])['preview']}]" if own[nth:] else "[no image]" for own in images
         )
     old, new = joined(before.counted.prompt), joined(after.counted.prompt)
     start = common_start(old, new)

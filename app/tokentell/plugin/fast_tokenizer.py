@@ -11,6 +11,7 @@ from tokentell.plugin import cuts
 from tokentell.plugin.config import TokenizerConfig
 from tokentell.plugin.engine import encode_all
 from tokentell.plugin.nfc import fenced, fenced_nfc
+from tokentell.plugin.token_bytes import from_byte_level, from_sentencepiece, to_byte_level
 from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
 
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -25,6 +26,10 @@ class FastTokenizer(Tokenizer):
             source.normalizer = fenced_nfc()
         self._engine = _compile(source, TokenizerConfig(config_files))
         added = list(self._engine.added_tokens.values())
+        self._added_ids = set(self._engine.added_tokens)
+        space = self._engine.token_to_id(to_byte_level(b" "))
+        is_byte_level = space is not None and self._engine.decode([space]) == " "
+        self._read_token = from_byte_level if is_byte_level else from_sentencepiece
         self._can_cut = False
         if not any(token.single_word or (token.normalized and normalizers) for token in added):
             self.added_tokens = {token.content for token in added}
@@ -46,9 +51,9 @@ class FastTokenizer(Tokenizer):
             )
         return runs
 
-    def pieces(self, ids: Sequence[int]) -> list[str]:
-        step = self._engine.decode_stream().step
-        return [step(token) or "" for token in ids]
+    def token_bytes(self, token: int) -> bytes:
+        spelled = self._engine.id_to_token(token) or ""
+        return spelled.encode() if token in self._added_ids else self._read_token(spelled)
 
 
 def _compile(source: tokenizers.Tokenizer, config: TokenizerConfig) -> tokenizers.CompiledTokenizer:

@@ -12,17 +12,13 @@ from tokentell.errors import Uncountable
 from tokentell.plugin.engine import encode_all
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.splitting_tokenizer import SplittingTokenizer
+from tokentell.plugin.token_bytes import from_byte_level, to_byte_level
 from tokentell.plugin.tokenizer import IdList, Run
 
 
 class _Codec(NamedTuple):
     encode: Callable[[list[str]], Iterable[Run]]
     token_bytes: Callable[[int], bytes]
-
-
-# Byte-level BPE spells each byte as one visible character; the invisible ones move up to U+0100.
-_INVISIBLE_BYTES = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_BYTE_SPELLING = {byte: 0x100 + index for index, byte in enumerate(_INVISIBLE_BYTES)}
 
 
 class RanksTokenizer(SplittingTokenizer):
@@ -35,8 +31,8 @@ class RanksTokenizer(SplittingTokenizer):
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
         return self._codec.encode(texts)
 
-    def ordinary_bytes(self, token: int) -> bytes:
-        return self._codec.token_bytes(token)
+    def token_bytes(self, token: int) -> bytes:
+        return self._special_bytes.get(token) or self._codec.token_bytes(token)
 
 
 def _read_ranks(path: Path) -> dict[bytes, int]:
@@ -46,7 +42,7 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
 
 def _on_engine(path: Path, pattern: str) -> _Codec:
     ranks = _read_ranks(path)
-    vocabulary = {token.decode("latin-1").translate(_BYTE_SPELLING): rank for token, rank in ranks.items()}
+    vocabulary = {to_byte_level(token): rank for token, rank in ranks.items()}
     merges = [
         (token[:cut], token[cut:])
         for token in sorted(vocabulary, key=vocabulary.__getitem__)
@@ -57,11 +53,8 @@ def _on_engine(path: Path, pattern: str) -> _Codec:
         tokenizers.models.BPE(vocabulary, merges, ignore_merges=True, byte_level=True)
     )
     source.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern))
-    engine, unspelling = source.compile(), {code: byte for byte, code in _BYTE_SPELLING.items()}
-    return _Codec(
-        partial(encode_all, engine),
-        lambda token: str(engine.id_to_token(token)).translate(unspelling).encode("latin-1"),
-    )
+    engine = source.compile()
+    return _Codec(partial(encode_all, engine), lambda token: from_byte_level(engine.id_to_token(token) or ""))
 
 
 def _on_tiktoken(path: Path, pattern: str) -> _Codec:

@@ -5,6 +5,7 @@ from pathlib import Path
 from tokentell.errors import ModelUnavailable
 from tokentell.plugin.config import TokenizerConfig
 from tokentell.plugin.splitting_tokenizer import SplittingTokenizer
+from tokentell.plugin.token_bytes import from_sentencepiece
 from tokentell.plugin.tokenizer import IdList, Run
 
 
@@ -32,8 +33,5 @@ class SentencePieceTokenizer(SplittingTokenizer):
     def ordinary_runs(self, texts: list[str]) -> list[Run]:
         return [IdList(self._processor.encode(text)) for text in texts]
 
-    def ordinary_bytes(self, token: int) -> bytes:
-        piece: str = self._processor.id_to_piece(token)
-        return (
-            bytes.fromhex(piece[3:5]) if self._processor.is_byte(token) else piece.replace("▁", " ").encode()
-        )
+    def token_bytes(self, token: int) -> bytes:
+        return self._special_bytes.get(token) or from_sentencepiece(self._processor.id_to_piece(token))

@@ -1,6 +1,5 @@
 """Special tokens for a vocabulary that knows none: they are cut out, and the rest is encoded."""
 
-import codecs
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,23 +12,12 @@ class SplittingTokenizer(Tokenizer):
     def __init__(self, special_tokens: Mapping[str, int]) -> None:
         self.added_tokens = special_tokens
         self._special: dict[Segment, Run] = {Segment(text): IdList([i]) for text, i in special_tokens.items()}
+        self._special_bytes = {i: text.encode() for text, i in special_tokens.items()}
         self._splitter = re.compile(f"({_longest_of(sorted(special_tokens)) or '(?!)'})")
 
     @abstractmethod
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
         """One run for each text."""
-
-    def ordinary_bytes(self, token: int) -> bytes | None:
-        """What a token stands for, where this backend can tell."""
-        return None
-
-    def pieces(self, ids: Sequence[int]) -> list[str] | None:
-        special = {run.ids[0]: segment.text.encode() for segment, run in self._special.items()}
-        spelled = {token: special.get(token) or self.ordinary_bytes(token) for token in set(ids)}
-        if None in spelled.values():
-            return None
-        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        return [decode(spelled[token] or b"") for token in ids]
 
     def cut(self, prompt: Prompt) -> Prompt:
         pieces: list[Segment] = []

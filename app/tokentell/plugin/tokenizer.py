@@ -1,5 +1,6 @@
 """The interface of the three tokenizer backends."""
 
+import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from itertools import chain, islice
@@ -59,9 +60,17 @@ class Tokenizer(ABC):
         lengths = map(len, self.runs(list(chain.from_iterable(pieces))))
         return [sum(islice(lengths, len(own))) for own in pieces]
 
-    def pieces(self, ids: Sequence[int]) -> list[str] | None:
-        """Each token's text, where this backend can tell. A split character goes with its last token."""
+    def token_bytes(self, token: int) -> bytes | None:
+        """What a token stands for, where this backend can tell."""
         return None
+
+    def pieces(self, ids: Sequence[int]) -> list[str] | None:
+        """Each token's text. A character that takes several tokens goes with the last."""
+        spelled = {token: self.token_bytes(token) for token in set(ids)}
+        if None in spelled.values():
+            return None
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        return [decode(spelled[token] or b"") for token in ids]
 
     def is_boundary(self, markup: str) -> bool:
         """Whether what follows this markup is encoded alike, whatever came before it.

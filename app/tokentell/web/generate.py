@@ -36,7 +36,7 @@ def generate(format_name: str, counter: BodyCounter, gateway: Gateway) -> Respon
     assert given.draft
     caller = Caller(caller_id(), cache_salt(), request.path, request_id.get())
     conversation = given.draft.conversation()
-    count = partial(counter.count_read, format_name, data, caller.key_id, model, conversation)
+    count = partial(counter.count, format_name, data, caller.key_id, given)
     order = gateway.prepare(caller, model, conversation, wishes, count)
     cache = CacheUse(gateway, order)
     reply = REPLIES[format_name](

@@ -28,7 +28,9 @@ function inspect(signal, fields, typed) {
 
 function parsed(box, name) {
   try {
-    return JSON.parse(box.value.trim());
+    const value = JSON.parse(box.value.trim());
+    if (value?.constructor !== Object) throw new Error("it must be an object");
+    return value;
   } catch (error) {
     throw new Error(`${name} is not JSON: ${error.message}. For plain text, change the format.`);
   }
@@ -37,12 +39,12 @@ function parsed(box, name) {
 function question() {
   if (format.value === "text") return [{ model: model.value || fallbackModel, text: request.value }, {}];
   const boxes = [[request, "The request"], ...(previous.value.trim() ? [[previous, "The request before it"]] : [])];
-  const names = catalogue.flatMap((item) => [item.id, ...item.aliases]).map((name) => name.toLowerCase());
-  const named = boxes.map(([box, name]) => String(parsed(box, name)?.model).toLowerCase());
-  const chosen = model.value || (names.includes(named[0]) ? named[0] : fallbackModel);
-  const useTheirOwn = !model.value && named.every((name) => names.includes(name));
+  const served = catalogue.flatMap((item) => [item.id, ...item.aliases]).map((name) => name.toLowerCase());
+  const [named, namedBefore] = boxes.map(([box, name]) => parsed(box, name).model?.toString().toLowerCase());
+  const changed = named && namedBefore && named !== namedBefore; // one model for both would hide that
+  const own = changed ? null : served.includes(named) ? named : fallbackModel;
   const typed = Object.fromEntries(boxes.map(([box]) => [box.id, box.value.trim()]));
-  return [{ format: format.value, model: useTheirOwn ? null : chosen }, typed];
+  return [{ format: format.value, model: model.value || own }, typed];
 }
 
 async function showAnswer(signal) {
