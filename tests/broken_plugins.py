@@ -85,3 +85,19 @@ def family(renderer, tokenizer=FastTokenizer):
             return files.shared(tokenizer, "tokenizer.json")
 
     return Own
+
+
+class MisplacedQuirks(family(type("Plain", (Sound,), {"quirks": Renderer.quirks}))):
+    quirks = Quirks(later_system=False)
+
+
+class MisspeltSwitch(family(Sound)):
+    models = (Model("own", "own", options={"think": (True, False)}),)
+
+    def options(self, thinking):
+        return {"thnk": thinking.is_on}
+
+
+class GivesText(Sound):
+    def render(self, conversation, options):
+        return "text"

@@ -102,7 +102,7 @@ def test_the_tutorial_from_an_empty_folder(source, venv, real_hub, tmp_path):
     )
     for example in examples(ROOT / "docs/plugins.md"):
         if example.language == "sh":
-            run(example, folder, env, {":8001": f":{free_port()}"})
+            run(example, folder, env, {":8800": f":{free_port()}"})
         else:
             (folder / names.pop(0)).write_text(example.text)
     assert "7 passed" in command(venv / "pytest", cwd=folder, env=env | {"PYTEST_ADDOPTS": ""})

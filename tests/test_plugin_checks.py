@@ -8,7 +8,7 @@ import pytest
 import broken_plugins as broken
 from processes import environment, tokentell
 from support import COUNTED, DEEPSEEK, HY3, LAGUNA, ROOT, SMOL, byte_tokenizer, model_folder, need
-from tokentell import Settings
+from tokentell import ModelUnavailable, Settings
 from tokentell.models.discovery import GROUP
 from tokentell.testing import CheckFailed, checks
 from tokentell.testing.properties import PROPERTIES
@@ -31,9 +31,11 @@ def failures(monkeypatch, folder, family):
 @pytest.mark.parametrize(
     ("family", "check", "advice"),
     [
-        (broken.family(broken.FirstPartOnly), "no text is lost", "Qx-second, Qx-fourth. Write it, or give"),
+        (broken.family(broken.FirstPartOnly), "no text is lost", "Qx-second, Qx-third. Write it, or set"),
         (broken.family(broken.NoTools), "no text is lost", "Write conversation.tools"),
         (broken.family(broken.Sound, broken.Truncating), "no text is lost", "truncation off"),
+        (broken.MisplacedQuirks, "no text is lost", "Set `quirks` on the renderer's class"),
+        (broken.MisspeltSwitch, "every option", "gives {'thnk'}, which is dropped"),
         (broken.family(broken.WritesPaths), "the three formats agree", "`path`"),
         (broken.family(broken.Shuffles), "argument order changes nothing", "Keep the keys as given"),
         (broken.family(broken.HoistsSystem), "a later system message", "Quirks(later_system=False)"),
@@ -45,7 +47,7 @@ def failures(monkeypatch, folder, family):
         ),
         (broken.family(broken.RefusesItsOption), "every option", "Mend Model.options or Family.options"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_broken_plugin_is_told_what_to_change(monkeypatch, tmp_path, family, check, advice):
     model_folder(tmp_path / "own")
@@ -53,6 +55,11 @@ def test_a_broken_plugin_is_told_what_to_change(monkeypatch, tmp_path, family, c
         text for name, text in failures(monkeypatch, tmp_path, family).items() if name.startswith(check)
     )
     assert advice in message
+
+
+def test_a_renderer_that_gives_a_bare_text_does_not_load(monkeypatch, tmp_path):
+    with pytest.raises(ModelUnavailable, match="must return a list of Segment"):
+        failures(monkeypatch, tmp_path, broken.family(broken.GivesText))
 
 
 def test_the_plugin_that_they_were_broken_from_passes(monkeypatch, tmp_path):

@@ -6,7 +6,6 @@ arguments. Two blanks in a row show what a blank itself takes.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from tokentell.conversation import Conversation, Image, Message, Tool, ToolCall
@@ -93,12 +92,10 @@ class _Marker:
 
     def _message(self, number: int, message: Message) -> Message:
         kind: Kind = "system" if number == 0 and message.role == "system" else "text"
-        marked = replace(
-            message,
-            parts=tuple(self._text(kind, number, p) if isinstance(p, str) else p for p in message.parts),
-            reasoning=message.reasoning and self._text("reasoning", number, message.reasoning),
-            calls=tuple(self._call(number, call) for call in message.calls),
-        )
+        parts = tuple([self._text(kind, number, p) if isinstance(p, str) else p for p in message.parts])
+        reasoning = message.reasoning and self._text("reasoning", number, message.reasoning)
+        calls = tuple([self._call(number, call) for call in message.calls])
+        marked = Message(message.role, parts, message.name, reasoning, calls, message.call_id, message.path)
         pairs = (self._next() + self._next(Content("image", number, image)) for image in message.images)
         return with_marks_for_images(marked, pairs)
 
@@ -110,7 +107,7 @@ class _Marker:
         """The first characters keep the blanks outermost where a template sorts the keys."""
         first = {f"!{self._next()}": "", f"!{self._next(Content('blank', number))}": ""}
         last = {f"~{self._next(Content('call', number, call))}": ""}
-        return replace(call, arguments=first | call.arguments | last)
+        return ToolCall(call.id, call.name, first | call.arguments | last)
 
     def _tools(self, tools: tuple[Tool, ...]) -> Iterator[Tool]:
         def blank(closes: Content | None) -> Tool:

@@ -1,6 +1,5 @@
 """Marks to find things by. The engines give no offsets, so a prompt is laid out again with marks in it."""
 
-import re
 import secrets
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,6 @@ from tokentell.conversation import Image, Message
 from tokentell.plugin import Prompt, Segment
 
 _SECRET = str(10**19 + secrets.randbelow(10**19))  # digits, which no template escapes or capitalises
-_MARK = re.compile(rf"{_SECRET}(\d+)_")
 
 
 def mark(number: int) -> str:
@@ -21,16 +19,13 @@ def split_at_marks(prompt: Prompt) -> tuple[list[int], list[list[Segment]]]:
     """The marks' numbers as they stand in the prompt, and what lies before, between and after them."""
     numbers: list[int] = []
     stretches: list[list[Segment]] = [[]]
-    for segment in prompt:
-        if _SECRET not in segment.text:
-            stretches[-1].append(segment)
-            continue
-        for index, piece in enumerate(_MARK.split(segment.text)):
-            if index % 2:
-                numbers.append(int(piece))
-                stretches.append([])
-            elif piece:
-                stretches[-1].append(Segment(piece, segment.special))
+    for text, special in prompt:
+        first, *others = text.split(_SECRET)
+        stretches[-1] += [Segment(first, special)] if first else []
+        for other in others:
+            number, _, piece = other.partition("_")
+            numbers.append(int(number))
+            stretches.append([Segment(piece, special)] if piece else [])
     return numbers, stretches
 
 

@@ -67,18 +67,12 @@ class BodyCounter:
         if request.text is not None or request.draft is None:
             return Count(model, count_request(model, request))
         whole = count_conversation(model, request.draft.conversation())
-        return (
-            self._count(history, whole)._replace(whole=whole)
-            if history
-            else Count(model, whole.tokens, None, whole)
-        )
+        count = self._count(history, whole) if history else Count(model, whole.tokens)
+        return Count(model, count.tokens, count.remember, whole)
 
     def _consult(self, format_name: str, data: bytes, owner: str) -> tuple[History | None, Count | None]:
-        if (
-            len(data) >= self._smallest_bytes
-            and not _BEGINS_WITH_TEXT.match(data)
-            and surely_few_values(data)
-        ):
+        is_worth_it = len(data) >= self._smallest_bytes and not _BEGINS_WITH_TEXT.match(data)
+        if is_worth_it and surely_few_values(data):
             # Whatever is wrong with a body, it is reading it whole that reports the right fault first.
             with suppress(TokentellError, ValueError, RecursionError):
                 history = self._history(format_name, data, owner)
@@ -106,9 +100,8 @@ class BodyCounter:
                 break
             if tail.outlook == start.outlook:
                 read = count_conversation(history.model, tail.conversation)
-                fits = start.fullness + fullness(read.size) < 1 and history.model.tokenizer.may_resume(
-                    start.length, None, history.text(read.prompt, stub=True)
-                )
+                after, may_resume = history.text(read.prompt, stub=True), history.model.tokenizer.may_resume
+                fits = start.fullness + fullness(read.size) < 1 and may_resume(start.length, None, after)
                 return self._count(history, read, index, start) if fits else None
             known = [entry for entry in known if entry[1].outlook >= tail.outlook]  # it only ever grows
         return None

@@ -51,11 +51,9 @@ class Generation:
         except Exception:
             self._abandon("failed")
             raise
-        stop = self._transcript.matched_stop
-        matched = self._transcript.stop_reason == "stop" and stop in self._order.wishes.sampling.get(
-            "stop", ()
-        )
-        yield [*events, Ended(self._transcript.stop_reason, str(stop) if matched else None, usage)]
+        reason, stop = self._transcript.stop_reason, self._transcript.matched_stop
+        is_callers = reason == "stop" and stop in self._order.wishes.sampling.get("stop", ())
+        yield [*events, Ended(reason, str(stop) if is_callers else None, usage)]
 
     def close(self) -> None:
         if self._is_over:

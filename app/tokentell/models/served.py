@@ -1,7 +1,8 @@
 """One model as the operator configured it, with its tokenizer and renderer."""
 
 import logging
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from tokentell.errors import ModelUnavailable, SettingsError, Uncountable
 from tokentell.exchange import Thinking
 from tokentell.models.files import LocatedFiles, NotDownloaded, Shelf
 from tokentell.models.lazy import Lazy
-from tokentell.plugin import Family, Model, ModelFiles, Renderer, Tokenizer
+from tokentell.plugin import Family, Model, ModelFiles, Renderer, Segment, Tokenizer
 from tokentell.settings import ModelSettings
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class ServedModel:
     def __init__(self, model: Model, family: Family, settings: ModelSettings, shelf: Shelf) -> None:
         self.id, self.model, self.settings = model.id, model, settings
         self.is_closed, self.engine_model = settings.closed, settings.engine_model or model.id
-        self._family, self._shelf = family, shelf
+        self.family, self._shelf = family, shelf
         folder = settings.folder or (shelf.models_dir and Path(shelf.models_dir, model.repository))
         self._folder = Path(folder) if folder else None
         self._tokenizer = Lazy(partial(self._load_on_demand, family.tokenizer))
@@ -61,7 +62,7 @@ class ServedModel:
         """Every option with its value, so that no default of the engine's own can differ from the count's."""
         known = self.model.options
         defaults = {name: values[0] for name, values in (known or {}).items() if values}
-        switched = self._family.options(thinking) if thinking else {}
+        switched = self.family.options(thinking) if thinking else {}
         return (
             defaults
             | self.settings.options
@@ -85,7 +86,7 @@ class ServedModel:
         return LocatedFiles(self.model, self._folder, self._shelf, use_hub=use_hub, download=download)
 
     def load_tokenizer(self, files: LocatedFiles) -> None:
-        self._tokenizer.value = self._load(self._family.tokenizer, files)
+        self._tokenizer.value = self._load(self.family.tokenizer, files)
 
     def load_renderer(self, files: LocatedFiles) -> None:
         self._renderer.value = self._load(self._checked_renderer, files)
@@ -115,24 +116,29 @@ class ServedModel:
         except (ModelUnavailable, SettingsError):
             raise
         except Exception as error:  # a damaged file, or a fault in a plugin
-            paths = ", ".join(map(str, files.used.values()))
-            raise ModelUnavailable(f"it does not load ({error!r}). Check or replace: {paths}") from error
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            suspects = ", ".join(map(str, files.used.values())) or f"{frame.filename}:{frame.lineno}"
+            raise ModelUnavailable(f"it does not load ({error!r}). Check or replace: {suspects}") from error
         for name in files.used.keys() - earlier:
             if files.pin(name) == "differs":
                 log.warning("%s counts with %s, which is not the pinned file", self.id, files.used[name])
         return loaded
 
     def _checked_renderer(self, files: ModelFiles) -> Renderer:
-        renderer, options = self._family.renderer(files), self.settings.options
+        renderer, options = self.family.renderer(files), self.settings.options
         if options and (known := renderer.option_names) is not None:
             for name in options.keys() - known:
                 raise SettingsError(f"{self._setting(name)}: the chat template has no such option")
         try:
-            renderer.render(renderer.adapt(_GREETING), options)
+            prompt = renderer.render(renderer.adapt(_GREETING), options)
         except Uncountable as error:
             if options:
                 raise SettingsError(f"{self._setting(', '.join(options))}: {error}") from error
             raise
+        if not (isinstance(prompt, Sequence) and all(isinstance(part, Segment) for part in prompt)):
+            raise ModelUnavailable(
+                "its plugin's `render` must return a list of Segment, as in [Segment(text)]"
+            )
         return renderer
 
     def _check_option_values(self) -> None:

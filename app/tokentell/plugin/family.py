@@ -35,7 +35,9 @@ class Family:
         for name, backend in _BACKENDS.items():
             if name in files:
                 return files.shared(backend, name, *(config for config in CONFIG_FILES if config in files))
-        raise ModelUnavailable(f"it has none of {', '.join(_BACKENDS)}; check its repository or folder")
+        raise ModelUnavailable(
+            f"it has none of {', '.join(_BACKENDS)}; check its repository, folder or Model.files"
+        )
 
     def renderer(self, files: ModelFiles) -> Renderer:
         return TemplateRenderer(files, self.quirks)

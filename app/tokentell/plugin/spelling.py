@@ -6,6 +6,8 @@ from itertools import groupby
 from tokentell.conversation import Image, Json, Message, ToolCall
 from tokentell.plugin.quirks import Quirks
 
+_to_json = json.JSONEncoder(ensure_ascii=False).encode  # json.dumps would make an encoder for each call
+
 
 def chat_message(message: Message, quirks: Quirks, *, for_engine: bool = False) -> Json:
     """The engine gets the images too, and arguments as the JSON text that it parses for the template."""
@@ -50,5 +52,5 @@ def _text_part(text: str) -> Json:
 
 
 def _call(call: ToolCall, parsed: bool) -> Json:
-    arguments = call.arguments if parsed else json.dumps(call.arguments, ensure_ascii=False)
+    arguments = call.arguments if parsed else _to_json(call.arguments)
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}

@@ -11,7 +11,7 @@ from tokentell.counting.memory import BodyCounter
 from tokentell.counting.tokens import count_conversation, count_text, count_texts, render
 from tokentell.errors import InvalidRequest, ModelUnavailable, Uncountable
 from tokentell.exchange import Thinking
-from tokentell.plugin import TemplateRenderer
+from tokentell.plugin import Family, Renderer, TemplateRenderer
 from tokentell.testing import samples
 from tokentell.testing.samples import ANSWER, ARGUMENTS, QUESTION, TOOLS, say, tool_loop
 from tokentell.testing.trial import CheckFailed, Trial, require, require_same
@@ -29,12 +29,15 @@ def no_text_is_lost(trial: Trial) -> None:
         renderer = trial.model.renderer
         return not isinstance(renderer, TemplateRenderer) or renderer.mentions(variable)
 
-    for quirk, messages in (
-        samples.WITHOUT_TOOLS | (samples.WITH_TOOLS if writes("tool_calls") else {})
-    ).items():
+    require(
+        trial.model.family.quirks is None or trial.model.renderer.quirks is not Renderer.quirks,
+        "Family.quirks has no effect on a renderer in code. Set `quirks` on the renderer's class.",
+    )
+    cases = samples.WITHOUT_TOOLS | (samples.WITH_TOOLS if writes("tool_calls") else {}) | samples.STRAY
+    for quirk, (what, messages) in cases.items():
         missing = lost({"messages": messages})
         require(
-            not missing, f"The prompt lacks {missing}. Write it, or give the renderer Quirks({quirk}=False)."
+            not missing, f"Of {what}, the prompt lacks {missing}. Write it, or set Quirks({quirk}=False)."
         )
     missing = lost({"messages": [QUESTION], "tools": TOOLS}) if writes("tools") else ""
     require(
@@ -114,6 +117,11 @@ def every_option_can_be_set(trial: Trial) -> None:
     model, conversation = trial.model, trial.read({"messages": [QUESTION]})
     listed = [{name: value} for name, values in (model.model.options or {}).items() for value in values or ()]
     switched = (Thinking("off"), Thinking("adaptive"), Thinking("on", "low"), Thinking("on", "max"))
+    declared = [other.options for other in model.family.models]
+    if type(model.family).options is not Family.options and None not in declared:
+        given = {name for thinking in switched for name in model.family.options(thinking)}
+        unknown = given.difference(*filter(None, declared))
+        require(not unknown, f"Family.options gives {unknown}, which is dropped. List it in Model.options.")
     for options in (*listed, *map(model.template_options, switched)):
         try:
             render(model, conversation, options)

@@ -27,18 +27,26 @@ def tool_loop(*arguments: object, text: str = "", turn: int = 0, **fields: objec
 
 QUESTION, ANSWER = say("user", "Qx-question"), say("assistant", "Qx-answer")
 
-# What each holds, and the quirk that fits it to a format that has no place for that.
+# By the quirk that fits each to a format that has no place for it: what it holds, and its messages.
 WITHOUT_TOOLS = {
-    "leading_system": [say("system", "Qx-system"), QUESTION],
-    "later_system": [QUESTION, ANSWER, say("system", "Qx-reminder"), say("user", "Qx-again")],
-    "text_parts": [say("user", "Qx-first", "Qx-second"), say("assistant", "Qx-third", "Qx-fourth"), QUESTION],
-    "adjacent_users": [QUESTION, say("user", "Qx-again")],
-    "stray_results": [QUESTION, ANSWER, say("tool", "Qx-stray", tool_call_id="call00099")],
+    "leading_system": ("a system message", [say("system", "Qx-system"), QUESTION]),
+    "later_system": ("a later system message", [QUESTION, ANSWER, say("system", "Qx-reminder"), QUESTION]),
+    "text_parts": (
+        "texts in parts",
+        [say("user", "Qx-first", "Qx-second"), say("assistant", "a", "Qx-third")],
+    ),
+    "adjacent_users": ("two user messages in a row", [QUESTION, say("user", "Qx-again")]),
 }
 WITH_TOOLS = {
-    "results": [QUESTION, *tool_loop(ARGUMENTS)],
-    "text_beside_calls": [QUESTION, *tool_loop(ARGUMENTS, text="Qx-beside")],
-    "parallel_calls": [QUESTION, *tool_loop(ARGUMENTS, {"room": "Qx-attic"})],
+    "results": ("a call and its result", [QUESTION, *tool_loop(ARGUMENTS)]),
+    "text_beside_calls": ("text beside a call", [QUESTION, *tool_loop(ARGUMENTS, text="Qx-beside")]),
+    "parallel_calls": ("two calls in a turn", [QUESTION, *tool_loop(ARGUMENTS, {"room": "Qx-attic"})]),
+}
+STRAY = {
+    "stray_results": (
+        "a result with no call",
+        [QUESTION, ANSWER, say("tool", "Qx-stray", tool_call_id="a" * 9)],
+    )
 }
 
 _CALL = {"name": "stock", "arguments": json.dumps(ARGUMENTS)}

@@ -1,5 +1,6 @@
 """Each property, for each model of one plugin."""
 
+import sys
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from importlib.metadata import EntryPoint
 
 from tokentell.errors import ModelUnavailable, SettingsError
 from tokentell.models.catalogue import Catalogue
-from tokentell.models.discovery import discover
+from tokentell.models.discovery import GROUP, discover
 from tokentell.settings import Settings, load_settings
 from tokentell.testing.properties import PROPERTIES
 from tokentell.testing.trial import CheckFailed, Trial
@@ -46,7 +47,7 @@ def checks(
     named = [plugin for plugin in discovery.plugins if plugin.entry.name == name]
     if not named:
         found = ", ".join(plugin.entry.name for plugin in discovery.plugins)
-        raise SettingsError(f"no plugin is named {name}; is it installed in this environment? Found: {found}")
+        raise SettingsError(f"{sys.prefix} has no entry point {name} in the group {GROUP}. Found: {found}")
     for problem in (problem for plugin in named for problem in plugin.problems):
         raise SettingsError(problem)
     enabled = {model_id: replace(table, enabled=True) for model_id, table in settings.models.items()}
