@@ -31,7 +31,7 @@ def find_nginx():
 
 @contextmanager
 def nginx_before(upstream_url):
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
         (folder := Path(name)).chmod(0o755)  # under root, its workers are another user
         port, site = free_port(), (ROOT / "deploy/nginx.conf").read_text()
         for shipped, own in {

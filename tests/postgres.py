@@ -67,7 +67,7 @@ class Postgres:
 
 @contextmanager
 def running_postgres(programs):
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # another user must be able to reach it
         server = Postgres(programs, Path(folder))
         server.start()
         try:
