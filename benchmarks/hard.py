@@ -58,7 +58,18 @@ def _cost(server: servers.Server, model_id: str, fields: dict[str, object], fres
         while not answered.done():
             waits.append(timed(small)[0])
             time.sleep(0.02)
+    while _is_busy(server):  # it may be replacing a swollen tokenizer
+        waits.append(timed(small)[0])
     return Cost(answered.result(), _memory_mib(server, "VmHWM") - fresh_mib, max(waits))
+
+
+def _is_busy(server: servers.Server) -> bool:
+    def ticks() -> int:
+        return sum(map(int, Path(f"/proc/{workers(server)[0]}/stat").read_text().split()[13:15]))
+
+    before = ticks()
+    time.sleep(0.15)
+    return ticks() - before > 2
 
 
 def _seconds_to_answer(request: Call) -> float:

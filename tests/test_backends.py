@@ -1,6 +1,7 @@
 """The three tokenizer backends, on small vocabularies of our own."""
 
 import base64
+import itertools
 import json
 
 import pytest
@@ -10,10 +11,12 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from processes import wait_for
 from support import HELLO, MIMO, ROOT, byte_tokenizer, folder_model, model_folder, need, read
 from tokentell import ModelUnavailable, Uncountable
 from tokentell.counting.tokens import count_conversation, count_text
 from tokentell.plugin import RanksTokenizer, Segment
+from tokentell.plugin import engine as engine_module
 
 
 def test_stored_padding_and_truncation_are_ignored(tmp_path):
@@ -127,3 +130,14 @@ def test_sentencepiece_refuses_spacing_that_it_cannot_reproduce(sentencepiece_fo
     (sentencepiece_folder / "tokenizer_config.json").write_text('{"legacy": false}')
     with pytest.raises(ModelUnavailable, match=r"add the model's tokenizer\.json"):
         count_text(folder_model(sentencepiece_folder), "Hello")
+
+
+def test_an_engine_that_has_swollen_is_replaced_by_one_that_counts_alike(monkeypatch):
+    sizes = itertools.count(1, 40 << 20)
+    monkeypatch.setattr(engine_module, "resident_bytes", sizes.__next__)
+    engine = engine_module.Engine(first := byte_tokenizer("<|im_end|>").compile())
+    for _ in range(2):
+        assert engine.compiled is first
+        engine.encode(["a" * 500_001])
+    wait_for(lambda: engine.compiled is not first)
+    assert [len(run) for run in engine.encode(["é<|im_end|>", ""])] == [3, 0]

@@ -201,6 +201,12 @@ def test_what_is_easily_mistaken(gateway):
     assert edit == ("messages_changed", False, "request messages[2]")
 
 
+def test_a_trimmed_message_that_left_no_text_has_no_place(gateway, own_model):
+    gateway.client = own_model("{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}")
+    found = divergence(gateway, {"messages": [*HELLO, calling(call("a"))]}, {"messages": HELLO}, "own")
+    assert (found["cause"], found["place"]) == ("messages_changed", None)
+
+
 def test_a_prompt_shorter_than_one_block(gateway):
     found = divergence(gateway, {"messages": HELLO}, {"messages": [*HELLO, say("assistant", RULES), *HELLO]})
     assert (found["cause"], found["cached_tokens_lost"]) == ("shorter_than_one_block", 0)

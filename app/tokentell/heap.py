@@ -1,9 +1,17 @@
-"""Two adjustments to glibc's allocator. Any other is left alone."""
+"""This process's memory, under Linux and glibc. Anything else is left alone."""
 
 import ctypes
+import mmap
 import platform
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def resident_bytes() -> int:
+    """0 where it cannot be told."""
+    statistics = Path("/proc/self/statm")
+    return int(statistics.read_text().split()[1]) * mmap.PAGESIZE if statistics.exists() else 0
 
 
 def return_free_memory() -> None:

@@ -72,9 +72,11 @@ def _excerpts(before: Subject, after: Subject, miss: Miss) -> tuple[str, ...]:
     )
 
 
-def _describe(before: Subject, after: Subject, place: Place) -> Json:
+def _describe(before: Subject, after: Subject, place: Place) -> Json | None:
     subject = before if place.is_in_previous else after
     kind, number, given = subject.stretches[place.position].content
+    if kind == "end":  # what changed left no stretch of its own
+        return None
     if isinstance(given, Image):
         described = describe_image(given)
     else:

@@ -9,7 +9,7 @@ import tokenizers
 
 from tokentell.plugin import cuts
 from tokentell.plugin.config import TokenizerConfig
-from tokentell.plugin.engine import encode_all
+from tokentell.plugin.engine import Engine
 from tokentell.plugin.nfc import fenced, fenced_nfc
 from tokentell.plugin.token_bytes import from_byte_level, from_sentencepiece, to_byte_level
 from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
@@ -24,11 +24,11 @@ class FastTokenizer(Tokenizer):
         self._uses_nfc = normalizers == ["NFC"]
         if self._uses_nfc:
             source.normalizer = fenced_nfc()
-        self._engine = _compile(source, TokenizerConfig(config_files))
-        added = list(self._engine.added_tokens.values())
-        self._added_ids = set(self._engine.added_tokens)
-        space = self._engine.token_to_id(to_byte_level(b" "))
-        is_byte_level = space is not None and self._engine.decode([space]) == " "
+        self._engine = Engine(compiled := _compile(source, TokenizerConfig(config_files)))
+        added = list(compiled.added_tokens.values())
+        self._added_ids = set(compiled.added_tokens)
+        space = compiled.token_to_id(to_byte_level(b" "))
+        is_byte_level = space is not None and compiled.decode([space]) == " "
         self._read_token = from_byte_level if is_byte_level else from_sentencepiece
         self._can_cut = False
         if not any(token.single_word or (token.normalized and normalizers) for token in added):
@@ -46,13 +46,13 @@ class FastTokenizer(Tokenizer):
         runs: list[Run] = []
         for special, group in groupby(pieces, attrgetter("special")):
             texts = [piece.text for piece in group]
-            runs += encode_all(
-                self._engine, list(map(fenced, texts)) if self._uses_nfc else texts, special=special
+            runs += self._engine.encode(
+                list(map(fenced, texts)) if self._uses_nfc else texts, special=special
             )
         return runs
 
     def token_bytes(self, token: int) -> bytes:
-        spelled = self._engine.id_to_token(token) or ""
+        spelled = self._engine.compiled.id_to_token(token) or ""
         return spelled.encode() if token in self._added_ids else self._read_token(spelled)
 
 

@@ -23,6 +23,7 @@ _LATE_MARKS = (
 _LATE_MARK = re.compile(_LATE_MARKS)
 # One range past U+FFFF: the regular expression engine tries each of those in turn for every character.
 _PERHAPS_LATE = re.compile(_LATE_MARKS.partition("\U00010d24")[0] + "\U000105d2-\U0001e6f5]")
+_SLICE = 65_536
 _ASCII = bytes(range(128))
 # Nothing is reordered or composed across a control character. Callers cannot guess this row of them.
 _FENCE = "".join(map(chr, secrets.SystemRandom().sample([*range(1, 9), *range(14, 28)], 12)))
@@ -32,6 +33,8 @@ def fenced(text: str) -> str:
     """The text with a fence on each side of every late mark."""
     if text.isascii():
         return text
+    if len(text) > _SLICE:  # other threads run between the slices
+        return "".join([fenced(text[start : start + _SLICE]) for start in range(0, len(text), _SLICE)])
     rest = text.encode().translate(None, _ASCII).decode()  # far quicker than searching the ASCII too
     if not _PERHAPS_LATE.search(rest):
         return text

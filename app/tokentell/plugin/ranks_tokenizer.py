@@ -2,14 +2,13 @@
 
 import binascii
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import tokenizers
 
 from tokentell.errors import Uncountable
-from tokentell.plugin.engine import encode_all
+from tokentell.plugin.engine import Engine
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.splitting_tokenizer import SplittingTokenizer
 from tokentell.plugin.token_bytes import from_byte_level, to_byte_level
@@ -53,8 +52,8 @@ def _on_engine(path: Path, pattern: str) -> _Codec:
         tokenizers.models.BPE(vocabulary, merges, ignore_merges=True, byte_level=True)
     )
     source.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern))
-    engine = source.compile()
-    return _Codec(partial(encode_all, engine), lambda token: from_byte_level(engine.id_to_token(token) or ""))
+    engine = Engine(source.compile())
+    return _Codec(engine.encode, lambda token: from_byte_level(engine.compiled.id_to_token(token) or ""))
 
 
 def _on_tiktoken(path: Path, pattern: str) -> _Codec:
