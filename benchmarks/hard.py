@@ -17,7 +17,8 @@ from fleet import workers
 
 class Cost(NamedTuple):
     seconds: float
-    mib: float
+    mib: float  # the peak, over what the worker had just before
+    mib_over_fresh: float  # with all that it has kept of earlier inputs
     longest_wait: float  # of a small count, in seconds
 
 
@@ -29,7 +30,7 @@ def hard_input(subjects: list[Subject]) -> Iterator[str]:
     with servers.tokentell() as server:
         for subject in subjects:
             timed(_small_count(server, subject.id))
-        fresh = _memory_mib(server, "VmRSS")  # what a worker keeps of one input counts against the next
+        fresh = _memory_mib(server, "VmRSS")
         for size, inputs in (
             ("4 MB text (2 s, 400 MiB)", texts),
             ("body (10 s, 1024 MiB)", hard_inputs.bodies()),
@@ -41,7 +42,7 @@ def hard_input(subjects: list[Subject]) -> Iterator[str]:
                 for subject in subjects:
                     costs[subject.name][name] = _cost(server, subject.id, fields, fresh)
             for model, own in costs.items():
-                worst = (max((cost[n], name) for name, cost in own.items()) for n in range(3))
+                worst = (max((cost[n], name) for name, cost in own.items()) for n in range(len(Cost._fields)))
                 said = (
                     f"{unit} {figure:.2f} ({name})"
                     for unit, (figure, name) in zip(Cost._fields, worst, strict=True)
@@ -53,6 +54,7 @@ def _cost(server: servers.Server, model_id: str, fields: dict[str, object], fres
     request = call(server.port, "/v1/tokenize", {"model": model_id, **fields})
     small, waits = _small_count(server, model_id), [0.0]
     Path(f"/proc/{workers(server)[0]}/clear_refs").write_text("5")  # forgets the peak so far
+    before = _memory_mib(server, "VmRSS")
     with ThreadPoolExecutor(1) as pool:
         answered = pool.submit(_seconds_to_answer, request)
         while not answered.done():
@@ -60,7 +62,8 @@ def _cost(server: servers.Server, model_id: str, fields: dict[str, object], fres
             time.sleep(0.02)
     while _is_busy(server):  # it may be replacing a swollen tokenizer
         waits.append(timed(small)[0])
-    return Cost(answered.result(), _memory_mib(server, "VmHWM") - fresh_mib, max(waits))
+    peak = _memory_mib(server, "VmHWM")
+    return Cost(answered.result(), peak - before, peak - fresh_mib, max(waits))
 
 
 def _is_busy(server: servers.Server) -> bool:

@@ -89,8 +89,8 @@ def _history_change(olds: list[Trace], news: list[Trace], index: int) -> tuple[C
     old, new = olds[index], news[index]
     if _content(old) == _content(new) and old.written != new.written:  # a <think> block in a text
         return REASONING, _in_previous(old)
-    only_grew = _starts(_contents(olds, *_HISTORY), _contents(news, *_HISTORY)) and old.kind != "end"
-    if only_grew or _content(old) == _content(new):
+    only_grew = _starts(_contents(olds, *_HISTORY), _contents(news, *_HISTORY))
+    if old.kind != "end" and (only_grew or _content(old) == _content(new)):
         return FRAMING, _in_previous(old) if new.kind == "end" else _in_request(new)
     was, now = _contents(olds[index:], *_HISTORY), _contents(news[index:], *_HISTORY)
     is_gone = _was_removed(was, now) and not (was[1:] and _starts(was[1:], now[1:]))
