@@ -3,6 +3,7 @@
 import pickle
 import threading
 from collections.abc import Sequence
+from typing import cast
 
 from tokenizers import CompiledTokenizer
 
@@ -20,9 +21,16 @@ class Engine:
     """
 
     def __init__(self, compiled: CompiledTokenizer) -> None:
-        self.compiled = compiled
+        self._current: CompiledTokenizer | bytes = compiled  # bytes: pickled, while it is replaced
         self._growth = 0
-        self._renewing = threading.Lock()
+        self._lock, self._renewing = threading.Lock(), threading.Lock()
+
+    @property
+    def compiled(self) -> CompiledTokenizer:
+        with self._lock:
+            if isinstance(self._current, bytes):
+                self._current = cast(CompiledTokenizer, pickle.loads(self._current))
+            return self._current
 
     def encode(self, texts: Sequence[str], *, special: bool = True) -> Sequence[Run]:
         before = resident_bytes() if max(map(len, texts), default=0) > _LONG_TEXT else 0
@@ -49,7 +57,9 @@ class Engine:
 
     def _renew(self) -> None:
         try:
-            self.compiled, self._growth = pickle.loads(pickle.dumps(self.compiled)), 0
+            self._current, self._growth = pickle.dumps(self.compiled), 0
+            return_free_memory()  # first, or the copy would come on top
+            self.compiled  # noqa: B018 (now, and not at the next count)
             return_free_memory()
         finally:
             self._renewing.release()
