@@ -49,13 +49,11 @@ class Engines:
 
     def _ask_for_window(self, model: ServedModel) -> int | None:
         with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
-            listed = self._client.send(self._request(model, "GET", "models", httpx2.Timeout(2))).json()[
-                "data"
-            ]
+            reply = self._client.send(self._request(model, "GET", "models", httpx2.Timeout(2)))
+            listed = reply.json()["data"]
             own = [item for item in listed if item["id"] == model.engine_model or len(listed) == 1]
-            return max(
-                int(own[0].get("max_model_len") or own[0]["meta"]["n_ctx"]), 0
-            )  # the last is llama.cpp's
+            window = own[0].get("max_model_len") or own[0]["meta"]["n_ctx"]  # the last is llama.cpp's
+            return max(int(window), 0)
         return None
 
     def _request(
