@@ -3,7 +3,7 @@ BIND ?= 127.0.0.1:8000
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run install test test-install lint demo bench
+.PHONY: run install test test-install test-engines lint demo bench
 
 run: install
 	$(BIN)/tokentell serve --bind $(BIND)
@@ -15,6 +15,9 @@ test: .venv/installed-dev
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest tests/installing.py
+
+test-engines: .venv/installed-dev
+	$(BIN)/pytest tests/on_vllm.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

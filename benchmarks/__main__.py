@@ -14,7 +14,7 @@ from benchmarks.endurance import fuzz, kills
 from benchmarks.footprint import footprint
 from benchmarks.generation import generation
 from benchmarks.hard import hard_input
-from benchmarks.models import SUBJECTS, Subject
+from peers import SUBJECTS, Subject, peer_folder, vllm_rs
 from tokentell.accounts.backends import SQLite
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import load_status
@@ -38,7 +38,6 @@ def main() -> None:
 
 
 def _race(only: list[str], folders: dict[Subject, Path]) -> None:
-    servers.install_peers()
     SQLite(servers.HOME).check()
     corpus = download_corpus(servers.HOME / "corpus")
     table: dict[str, dict[str, float]] = defaultdict(dict)
@@ -47,7 +46,7 @@ def _race(only: list[str], folders: dict[Subject, Path]) -> None:
         for subject, folder in folders.items() if set(only) != {"generation"} else ():
             print(f"Measuring {subject.name}", file=sys.stderr)
             corpus.rewind()
-            with servers.vllm_rs(subject, folder) as vllm:
+            with vllm_rs(subject, folder) as vllm:
                 contest = Contest(subject, folder, corpus, ours.port, vllm.port)
                 workloads.agree(contest)
                 parts = {
@@ -78,7 +77,7 @@ def _ready(subjects: list[Subject]) -> dict[Subject, Path]:
         if status.problem:
             print(f"Not measured: {subject.name} ({status.problem})", file=sys.stderr)
         else:
-            folders[subject] = servers.peer_folder(subject, [file.path for file in status.files])
+            folders[subject] = peer_folder(subject, [file.path for file in status.files])
     if not folders:
         raise SystemExit("No model is ready. Run `tokentell models pull`, or set TOKENTELL_MODELS_DIR.")
     return folders

@@ -9,8 +9,8 @@ from typing import Any
 
 from benchmarks.client import Call, call, timed
 from benchmarks.corpus import Corpus, Json
-from benchmarks.models import Subject
 from conformance.check import as_messages, as_responses
+from peers import Subject
 
 _ENDPOINTS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "chat": ("/v1/tokenize", dict),

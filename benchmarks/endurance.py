@@ -11,11 +11,11 @@ from pathlib import Path
 
 from benchmarks import servers
 from benchmarks.client import Connection, Refused, raw_call
-from benchmarks.models import Subject
 from engine import Engine, running
 from fleet import fleet_of, workers
 from fuzzing import damaged_request, damaged_stream
 from killing import kill_under_load
+from peers import Subject
 from postgres import find_programs, running_postgres
 from tokentell.accounts.keys import key_id
 from tokentell.accounts.ledger import HOLD

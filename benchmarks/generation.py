@@ -10,9 +10,9 @@ from benchmarks import servers
 from benchmarks.agent import Agent
 from benchmarks.client import Call, call, timed
 from benchmarks.corpus import Corpus, Json
-from benchmarks.models import Subject
 from benchmarks.scripted_engine import PACED
 from benchmarks.workloads import MESSAGES, Figures
+from peers import Subject
 
 PATH = "/v1/chat/completions"
 CHUNKS = 400

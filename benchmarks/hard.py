@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from benchmarks import hard_inputs, servers
 from benchmarks.client import Call, Connection, Refused, call, timed
-from benchmarks.models import Subject
 from fleet import workers
+from peers import Subject
 
 
 class Cost(NamedTuple):

@@ -13,6 +13,7 @@ from benchmarks.agent import Agent
 from benchmarks.client import Call, call, per_second, timed
 from benchmarks.contest import Contest, race
 from benchmarks.corpus import Json
+from peers import ENVIRONMENT
 from tokentell import Counter
 from tokentell_families.kimi.tokenizer import PATTERN
 
@@ -195,5 +196,5 @@ def _unseen(contest: Contest, number: int, first_seed: int = 20) -> list[Json]:
 
 def _seconds(command: list[str | Path]) -> float:
     start = time.perf_counter()
-    subprocess.run(command, env=servers.ENVIRONMENT, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, env=ENVIRONMENT, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start

@@ -64,6 +64,10 @@ class Service:
         with self.accounts.database.reading() as connection:
             return connection.execute(select(usage_log).order_by(usage_log.c.id)).all()
 
+    def last_row(self):
+        with self.accounts.database.reading() as connection:
+            return connection.execute(select(usage_log).order_by(usage_log.c.id.desc()).limit(1)).one()
+
 
 def events(response):
     return [json.loads(line[6:]) for line in response.text.split("\n") if line.startswith("data: {")]

@@ -13,6 +13,20 @@ NOISE = st.lists(
     ),
     max_size=5,
 ).map("".join)
+MARKUP = [
+    *(
+        "<think>",
+        "</think>",
+        "<|im_start|>assistant",
+        "<|im_end|>",
+        "<|assistant|>",
+        "<|im_assistant|>",
+        "<|",
+    ),
+    *("<｜Assistant｜>", "]~b]", "]~b", "<|message_model|>", "<|open|>", "<assistant>", "</mm:think>"),
+    *("\u0338", "\u1ac3\u0301", " ", "\n", "'s", "/"),
+]
+HOSTILE = st.lists(NOISE | st.sampled_from(MARKUP), max_size=4).map("".join)
 NAMES = st.sampled_from(["shelf", "items", "keys", "Zed", "größe", "a_1"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**60), 2**60) | st.sampled_from([0.5, -2.25, 3.0]) | NOISE,

@@ -10,10 +10,13 @@ import pytest
 import tokenizers
 
 from tokentell import ModelUnavailable, Settings
-from tokentell.formats import FORMATS
+from tokentell.formats import read_request
 from tokentell.formats.json_text import parse_json
 from tokentell.gateway.gateway import Gateway
 from tokentell.models.catalogue import Catalogue
+from tokentell.prompts.options import ResolvedOptions
+from tokentell.prompts.prepare import prepare
+from tokentell.prompts.render import Rendered
 from tokentell.settings import ModelSettings
 from tokentell.web.app import create_app
 
@@ -50,12 +53,19 @@ def need(catalogue, model_id, *parts):
 
 def read(body, format_name="chat"):
     body = parse_json(json.dumps({"model": "m", **body}).encode())
-    return FORMATS[format_name].read(body).draft.conversation()
+    return read_request(format_name, body).conversation()
 
 
 def prompt_text(model, body, format_name="chat"):
-    conversation = model.renderer.adapt(read(body, format_name))
-    return "".join(segment.text for segment in model.renderer.render(conversation, model.settings.options))
+    return rendered(model, read(body, format_name)).text
+
+
+def rendered(model, conversation, **options):
+    return Rendered(model, conversation, ResolvedOptions(model.default_options | options))
+
+
+def count(model, conversation):
+    return prepare(model, conversation, ResolvedOptions(model.default_options)).tokens
 
 
 def say(role, content, **fields):
@@ -119,6 +129,6 @@ def folder_model(folder, **settings):
 
 
 def client_of(catalogue, settings, accounts):
-    client = create_app(catalogue, accounts, Gateway.configured(settings, accounts)).test_client()
+    client = create_app(accounts, Gateway.configured(settings, catalogue, accounts)).test_client()
     client.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
     return client

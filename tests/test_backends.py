@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from processes import wait_for
-from support import HELLO, MIMO, ROOT, byte_tokenizer, folder_model, model_folder, need, read
+from support import HELLO, MIMO, ROOT, byte_tokenizer, count, folder_model, model_folder, need, read
 from tokentell import ModelUnavailable, Uncountable
-from tokentell.counting.tokens import count_conversation, count_text
+from tokentell.backends import encoder
 from tokentell.plugin import RanksTokenizer, Segment
-from tokentell.plugin import engine as engine_module
+from tokentell.prompts.text import count_text
 
 
 def test_stored_padding_and_truncation_are_ignored(tmp_path):
@@ -31,7 +31,7 @@ def test_the_start_token_is_counted_once_and_only_where_the_template_writes_it(t
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing([{"ids": [256]}, {"seq": "A"}])
     template, config = "{{ bos_token }}{{ messages[0].content }}", {"bos_token": {"content": "<s>"}}
     model = folder_model(model_folder(tmp_path, template, config, tokenizer))
-    assert (count_conversation(model, read({"messages": HELLO})).tokens, count_text(model, "Hello")) == (6, 5)
+    assert (count(model, read({"messages": HELLO})), count_text(model, "Hello")) == (6, 5)
 
 
 def test_a_token_listed_only_in_the_configuration_is_one_token(tmp_path):
@@ -134,8 +134,8 @@ def test_sentencepiece_refuses_spacing_that_it_cannot_reproduce(sentencepiece_fo
 
 def test_an_engine_that_has_swollen_is_replaced_by_one_that_counts_alike(monkeypatch):
     sizes = itertools.count(1, 40 << 20)
-    monkeypatch.setattr(engine_module, "resident_bytes", sizes.__next__)
-    engine = engine_module.Engine(first := byte_tokenizer("<|im_end|>").compile())
+    monkeypatch.setattr(encoder, "resident_bytes", sizes.__next__)
+    engine = encoder.Encoder(first := byte_tokenizer("<|im_end|>").compile())
     for _ in range(2):
         assert engine.compiled is first
         engine.encode(["a" * 500_001])

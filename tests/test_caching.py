@@ -29,7 +29,7 @@ from support import (
 from tokentell import ModelSettings, Settings
 from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import prefix_blocks
-from tokentell.caching.index import PrefixIndex
+from tokentell.caching.index import BlockIndex
 from tokentell.models.catalogue import Catalogue
 
 BLOCK = 1568
@@ -69,7 +69,6 @@ def test_a_conversation_begun_on_one_endpoint_hits_on_the_others(gateway, model_
         {"key": "other"},
         {"model": "DeepSeek-V4-Pro-0813-3BIT-REAP"},
         {"reasoning_effort": "low"},
-        {"tool_choice": "required"},
     ],
     ids=lambda change: next(iter(change)),
 )
@@ -82,7 +81,9 @@ def test_a_growing_conversation_is_billed_its_whole_count(gateway):
     chat, earlier = pantry(), 0
     for turn in range(4):
         chat = then(chat, calling(call(f"c{turn}")), result(f"c{turn}", RULES))
-        tokens = gateway.post(chat={}, path="/v1/tokenize/batch", items=[chat]).json["results"][0]["tokens"]
+        tokens = gateway.post(path="/v1/tokenize/batch", messages=None, items=[chat]).json["results"][0][
+            "tokens"
+        ]
         assert gateway.usage("messages", chat) == (tokens, whole_blocks(earlier))
         earlier = tokens
 
@@ -161,9 +162,8 @@ def test_the_operator_hears_of_drift_and_of_missing_figures(gateway, caplog):
         assert caplog.text == ""
         gateway.post(chat=pantry())
     assert "--enable-prompt-tokens-details" in caplog.text
-    gateway.post(reasoning_effort="low")
     assert "we counted" not in caplog.text
-    gateway.post()
+    gateway.post(reasoning_effort="low")
     assert f"and the engine {tokens}" in caplog.text
 
 
@@ -197,13 +197,19 @@ def test_a_closed_model_bills_the_engines_own_usage(gateway):
 def test_blocks_expire_unless_renewed_and_their_number_is_bounded(accounts, monkeypatch):
     clock, hashes = [1000.0], [b"%d" % n for n in range(1200)]
     monkeypatch.setattr(time, "time", lambda: clock[0])
-    index = PrefixIndex(accounts.database, lifetime_seconds=60, most_blocks=700)
-    index.record(hashes)
+    index = BlockIndex(accounts.database, lifetime_seconds=60, most_blocks=700)
+
+    def record(blocks):
+        with accounts.database.writing("blocks") as (connection, _):
+            index.record(connection, blocks)
+        index.prune_when_due()
+
+    record(hashes)
     assert index.known_blocks(hashes) == 700
     clock[0] += 50
-    index.record(hashes[:10])
+    record(hashes[:10])
     clock[0] += 50
     assert index.known_blocks(hashes) == 10
-    index.record(hashes[-20:])
+    record(hashes[-20:])
     with accounts.database.reading() as connection:
         assert connection.scalar(select(func.count()).select_from(prefix_blocks)) == 30

@@ -9,10 +9,10 @@ import pytest
 
 from support import DEEPSEEK, GLM, HELLO, K3, SMOL, model_folder, prompt_text
 from tokentell import Counter, ModelUnavailable, Settings, SettingsError, UnknownModel
-from tokentell.counting.tokens import count_text
 from tokentell.models import lazy
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.discovery import GROUP, discover
+from tokentell.prompts.text import count_text
 from tokentell.settings import load_settings
 
 PLUGINS = {

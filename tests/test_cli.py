@@ -123,7 +123,18 @@ def test_usage_as_a_table_json_and_csv(run, gateway, accounts, settings):
     for key in *[accounts.keys.create(formula)] * 2, "secret":
         gateway.post(key=key)
     cost = 84 * 610 + 5 * 2200
-    assert usage().splitlines()[-1].split() == ["total", "3", "252", "0", "15", "0.0", "0.00018672", "0"]
+    assert usage().splitlines()[-1].split() == [
+        "total",
+        "3",
+        "252",
+        "0",
+        "15",
+        "0.0",
+        "0.00018672",
+        "0",
+        "2748",
+    ]
+    assert usage().splitlines()[0].endswith("DRIFT")  # the engine said 1,000 where we counted 84
     assert [row["cost_nanodollars"] for row in json.loads(usage("--json", "--key", "secret"))] == [cost]
     (row,) = csv.DictReader(usage("--csv", "--by", "key", "--by", "model", "--key", formula).splitlines())
     assert (row["key_name"], row["requests"], row["cost_usd"]) == ("'" + formula[1:], "2", "0.00012448")

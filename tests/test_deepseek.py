@@ -7,7 +7,7 @@ from deepseek_recipe import ChatCompletionRequest, ConversionOptions, DeepseekV4
 from hypothesis import given, settings
 
 from strategies import requests
-from support import DEEPSEEK, HELLO, call, calling, prompt_text, read, result, say
+from support import DEEPSEEK, HELLO, call, calling, prompt_text, read, rendered, result, say
 from tokentell.conversation import with_sorted_keys
 
 EFFORTS = [
@@ -30,7 +30,7 @@ def as_the_recipe_needs(body):
         for position, made in enumerate(message.get("tool_calls", []), index + 1):
             arguments = with_sorted_keys(json.loads(made["function"]["arguments"]))
             made["function"]["arguments"] = json.dumps(arguments)
-            messages[position]["tool_call_id"] = made["id"]
+            made["id"] = messages[position]["tool_call_id"] = f"id{position:03}"
     return body
 
 
@@ -38,8 +38,9 @@ def as_the_recipe_needs(body):
 @settings(max_examples=100)
 @given(body=requests(later_system=False).map(as_the_recipe_needs))
 def test_prompt_equals_the_recipes(catalogue, options, effort, body):
-    (segment,) = catalogue.find(DEEPSEEK).renderer.render(read(body), options)
-    assert segment.text == recipe_prompt({**body, "reasoning_effort": effort})
+    assert rendered(catalogue.find(DEEPSEEK), read(body), **options).text == recipe_prompt(
+        {**body, "reasoning_effort": effort}
+    )
 
 
 @pytest.mark.parametrize(

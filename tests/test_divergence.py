@@ -13,6 +13,7 @@ from support import (
     DEEPSEEK,
     GLM,
     HELLO,
+    K3,
     MIMO,
     NEMOTRON,
     call,
@@ -91,7 +92,6 @@ PLANTED = {
         "",
         "previous messages[3].content[1]",
     ),
-    "tool_choice": (BEFORE | {"tool_choice": "required"}, "tool_choice_changed", "", None),
     "thinking": (BEFORE | {"reasoning_effort": "none"}, "reasoning_effort_changed", "", None),
 }
 
@@ -168,6 +168,21 @@ def test_a_change_that_the_template_never_writes_is_no_cause(gateway):
     )
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"tool_choice": "required"}, "tool_choice_changed"),
+        ({"response_format": {"type": "json_object"}}, "response_format_changed"),
+    ],
+)
+def test_a_constraint_is_a_cause_only_where_the_format_writes_it(gateway, change, cause):
+    need(gateway.catalogue, K3)
+    assert divergence(gateway, BEFORE, BEFORE | change, DEEPSEEK) is None
+    found = divergence(gateway, BEFORE, BEFORE | change, K3)
+    assert found["cause"] == cause
+    assert found["cached_tokens_lost"] == 0  # it is written last
+
+
 def test_a_template_that_moves_earlier_content(gateway, own_model):
     gateway.client = own_model(
         "{% for m in messages %}{{ 'Last: ' if loop.last }}{{ m.content }}\n{% endfor %}"
@@ -201,10 +216,10 @@ def test_what_is_easily_mistaken(gateway):
     assert edit == ("messages_changed", False, "request messages[2]")
 
 
-def test_a_trimmed_message_that_left_no_text_has_no_place(gateway, own_model):
+def test_a_trimmed_message_that_left_no_text(gateway, own_model):
     gateway.client = own_model("{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}")
     found = divergence(gateway, {"messages": [*HELLO, calling(call("a"))]}, {"messages": HELLO}, "own")
-    assert (found["cause"], found["place"]) == ("messages_changed", None)
+    assert (found["cause"], place_of(found)) == ("messages_changed", "previous messages[1]")
 
 
 def test_a_prompt_shorter_than_one_block(gateway):

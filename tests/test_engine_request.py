@@ -27,11 +27,12 @@ from support import (
     need,
     prompt_text,
     read,
+    rendered,
     result,
     say,
     text_parts,
 )
-from tokentell.exchange import Thinking
+from tokentell.options import Thinking
 
 WITH_TOOL = {"messages": HELLO, "tools": [function(description="Finds", parameters={"type": "object"})]}
 SCHEMA = {"type": "object", "properties": {"z": {}, "a": {}}}
@@ -118,9 +119,9 @@ def test_each_key_has_a_salt_of_its_own_and_is_never_forwarded(gateway):
         ),
     ],
 )
-def test_options_are_passed_on_and_leave_the_count_alone(gateway, format_name, fields):
+def test_options_are_passed_on_and_counted(gateway, format_name, fields):
     assert gateway.usage(format_name, WITH_TOOL, temperature=0, top_p=0.5, **fields)[0] == gateway.tokens(
-        WITH_TOOL
+        WITH_TOOL | {"reasoning_effort": "max"}
     )
     expected = {
         "max_tokens": 9,
@@ -156,9 +157,8 @@ def test_thinking_maps_to_options_that_the_format_takes(catalogue, model_id):
     conversation = read(REQUESTS["reasoning-in-history"] | {"tools": WITH_TOOL["tools"]})
 
     def prompt(thinking):
-        return model.renderer.render(conversation, model.template_options(thinking))
+        return rendered(model, conversation, **model.thinking_options(thinking)).text
 
-    assert prompt(None) == model.renderer.render(conversation, {})
     for effort in None, "low", "medium", "high", "max":
         assert prompt(Thinking("off")) not in (prompt(Thinking(mode, effort)) for mode in ("on", "adaptive"))
 

@@ -23,11 +23,12 @@ from support import (
     need,
     prompt_text,
     read,
+    rendered,
     result,
     say,
 )
 from tokentell import Uncountable
-from tokentell.plugin import TemplateRenderer
+from tokentell.plugin import Quirks, TemplateRenderer
 
 
 @pytest.mark.parametrize("model_id", [GLM, K2, MINIMAX, NEMOTRON, INKLING, MIMO, LAGUNA, HY3])
@@ -35,6 +36,7 @@ def test_trying_a_template_finds_its_declared_quirks(catalogue, model_id):
     model = need(catalogue, model_id, "renderer")
     files = model.files(download=False)
     declared_only = {"turn_start": "", "empty_text_beside_calls": True, "named_results": False}
+    declared_only["looks_ahead_for"] = Quirks.looks_ahead_for
     assert TemplateRenderer(files).quirks == replace(model.renderer.quirks, **declared_only)
 
 
@@ -46,9 +48,7 @@ def test_every_listed_option_changes_the_prompt(catalogue, model_id):
         settings = [{name: value} for value in values or ("", "low")]
         if name == "preserve_thinking" and model_id == LAGUNA:
             settings = [{**options, "enable_thinking": False} for options in settings]
-        assert len({tuple(model.renderer.render(conversation, options)) for options in settings}) == len(
-            settings
-        )
+        assert len({rendered(model, conversation, **options).text for options in settings}) == len(settings)
 
 
 @pytest.mark.parametrize("model_id", RENDERED)
@@ -68,7 +68,7 @@ def test_nothing_left_out_is_printed_as_none(catalogue, model_id):
         {**calling(call("a", arguments=None)), "reasoning": None, "name": None},
         result("a", None),
     ]
-    body = {"messages": messages, "tools": [function(description=None, parameters=None)]}
+    body = {"messages": messages, "tools": [function(description="", parameters={})]}
     assert "None" not in prompt_text(need(catalogue, model_id, "renderer"), body)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import DEEPSEEK, HELLO, REQUESTS, SMOL, image_bytes, image_part, result, say
-from tokentell.counting import memory
+from tokentell.prompts import preparer
 
 TOKENIZE, COUNT_TOKENS, INPUT_TOKENS = PATHS = (
     "/v1/tokenize",
@@ -30,8 +30,11 @@ def failure(response):
 
 
 def test_the_three_replies(client):
-    body = {"model": DEEPSEEK.lower(), **REQUESTS["user"], "input": "What is the weather in Paris?"}
-    assert [post(client, f"{path}?beta=true", body).json for path in PATHS] == [
+    bodies = REQUESTS["user"], REQUESTS["user"], {"input": "What is the weather in Paris?"}
+    sent = zip(PATHS, bodies, strict=True)
+    assert [
+        post(client, f"{path}?beta=true", {"model": DEEPSEEK.lower(), **body}).json for path, body in sent
+    ] == [
         {"model": DEEPSEEK, "tokens": 90},
         {"input_tokens": 90},
         {"object": "response.input_tokens", "input_tokens": 90},
@@ -138,7 +141,7 @@ def test_routing_errors_are_json(client):
 
 
 def test_a_fault_of_ours_is_json_and_gives_nothing_away(client, monkeypatch):
-    monkeypatch.setattr(memory, "count_conversation", lambda *_: {}["private detail"])
+    monkeypatch.setattr(preparer, "prepare", lambda *_, **__: {}["private detail"])
     assert failure(post(client, TOKENIZE, GOOD)) == (500, "internal error; the service's log has the cause")
 
 

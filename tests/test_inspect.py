@@ -86,7 +86,7 @@ def test_parts_by_hand_on_a_template_of_a_third_party(gateway, own_model):
     answer = gateway.inspect({"messages": messages, "tools": [function()]}, model="own").json
     assert [(part["type"], part["tokens"]) for part in answer["parts"]] == [
         ("system", 5),
-        ("tool", len('{"name": "f"};')),
+        ("tool", len('{"description": null, "name": "f", "parameters": null};')),
         ("message", 2),
         ("message", len('{"b": 12}')),
         ("message", 2),

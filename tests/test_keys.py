@@ -21,7 +21,7 @@ from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import metadata
 from tokentell.accounts.usage import Selection
 from tokentell.errors import DatabaseUnavailable
-from tokentell.exchange import Usage
+from tokentell.events import Usage
 
 
 def work(accounts, *keys):

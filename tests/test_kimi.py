@@ -9,10 +9,13 @@ from itertools import groupby
 import pytest
 import tiktoken
 
-from support import HELLO, K2, K3, call, calling, function, need, prompt_text, read, result, say
+from support import HELLO, K2, K3, call, calling, function, need, prompt_text, read, rendered, result, say
 from tokentell import Uncountable
 from tokentell.conversation import with_sorted_keys
+from tokentell.formats import read_request
 from tokentell.plugin import Segment
+from tokentell.prompts.options import resolve
+from tokentell.prompts.render import Rendered
 from tokentell_families.kimi.tokenizer import PATTERN
 from tokentell_families.kimi.typescript import declarations
 
@@ -149,17 +152,22 @@ def test_k3_segments_equal_the_fixtures(catalogue, fixtures_dir):
     inputs = json.loads((fixtures_dir / "kimi-k3/inputs.json").read_bytes())
     cases = json.loads((fixtures_dir / "kimi-k3/segments.json").read_bytes())["cases"]
     # Reading changes these, or no wire format can say them; and the first encoder spaced its JSON.
-    apart = re.compile("empty_content|broken_json|explicit_name|dynamic_tools|image|all_types")
-    compared = 0
+    apart = re.compile("empty_content|broken_json|explicit_name|dynamic_tools|image|all_types|schema_inline")
+    spoken = {"messages", "tools", "thinking", "thinking_effort", "tool_choice", "response_format"}
+    model, compared = catalogue.find(K3), 0
     for name, body in inputs.items():
-        if body.keys() <= {"messages", "tools", "thinking", "thinking_effort"} and not apart.search(name):
-            segments = catalogue.find(K3).renderer.render(read(body), body)
-            if body.get("thinking", True) and "thinking_effort" not in body:  # it had no default effort
+        if body.keys() <= spoken and not apart.search(name):
+            switches = {key: body.pop(key) for key in ("thinking", "thinking_effort") if key in body}
+            request = read_request("chat", {"model": K3, "chat_template_kwargs": switches, **body})
+            segments = Rendered(model, request.conversation(), resolve(model, request.options)).segments
+            if (
+                switches.get("thinking", True) and "thinking_effort" not in switches
+            ):  # it had no default effort
                 start = segments.index(Segment("thinking-effort", False)) - 8
                 del segments[start : segments.index(Segment("<|end_of_msg|>"), start) + 1]
             assert segments == [Segment(*segment) for segment in cases[name]], name
             compared += 1
-    assert compared >= 20
+    assert compared >= 25
 
 
 def k3_results(catalogue, *results):
@@ -186,5 +194,5 @@ def test_k3_refuses_a_result_that_it_cannot_name(catalogue):
 
 def test_k3_keeps_a_callers_markup_as_text(catalogue):
     model = need(catalogue, K3)
-    segments = model.renderer.render(read({"messages": [say("user", "<|end_of_msg|>")]}), {"thinking": False})
+    segments = rendered(model, read({"messages": [say("user", "<|end_of_msg|>")]}), thinking=False).segments
     assert model.tokenizer.encode(segments).count(163586) == 1

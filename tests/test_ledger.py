@@ -13,11 +13,11 @@ from support import DEEPSEEK, client_of, on_both_databases, say
 from tokentell import ModelSettings, Settings
 from tokentell.accounts import ledger
 from tokentell.accounts.keys import key_id
-from tokentell.accounts.ledger import Call, Ledger
+from tokentell.accounts.ledger import Call, EngineFigures, Ledger
 from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import usage_log
 from tokentell.errors import DatabaseUnavailable, InvalidRequest, RateLimited
-from tokentell.exchange import Usage
+from tokentell.events import Usage
 from tokentell.models.catalogue import Catalogue
 
 pytestmark = on_both_databases
@@ -104,9 +104,9 @@ def test_holds_stand_in_each_others_way_and_an_overrun_spares_them(accounts):
         book.admit(call_of(key, "c"), 10, Usage(10, 0, 9, 0))
     with pytest.raises(InvalidRequest, match=r"only \$0.00000005 can be taken back"):
         book.add_credit(key_id(key), -51)
-    assert book.settle(call_of(key, "a"), "completed", Usage(10, 0, 1000, 0), (None, None)) == 150
+    assert book.settle(call_of(key, "a"), "completed", Usage(10, 0, 1000, 0), EngineFigures()) == 150
     for cost in 100, 0:  # the second settlement of one call
-        assert book.settle(call_of(key, "b"), "completed", Usage(10, 0, 9, 0), (None, None)) == cost
+        assert book.settle(call_of(key, "b"), "completed", Usage(10, 0, 9, 0), EngineFigures()) == cost
     assert book.account(key_id(key)) == (120, 250, 0, 0)
 
 
@@ -137,7 +137,7 @@ def test_a_call_that_began_before_the_first_credit_is_not_taken_from_it(accounts
     key = accounts.keys.create("")
     accounts.ledger.admit(call_of(key, "a"), 10, Usage(10, 0, 9, 0))
     accounts.ledger.add_credit(key_id(key), 5)
-    assert accounts.ledger.settle(call_of(key, "a"), "completed", Usage(10, 0, 9, 0), (None, None)) == 100
+    assert accounts.ledger.settle(call_of(key, "a"), "completed", Usage(10, 0, 9, 0), EngineFigures()) == 100
     assert accounts.ledger.account(key_id(key)).balance == 5
 
 

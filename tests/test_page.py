@@ -72,7 +72,7 @@ def test_it_opens_with_a_working_example_in_each_format(visit, fleet):
     }.items():
         page.select_option("#format", name)
         body = json.loads(page.input_value("#request"))
-        counted = fleet.post(KEY, path=f"/v1/{path}", **body).json()
+        counted = fleet.post(KEY, path=f"/v1/{path}", **{"messages": None, **body}).json()
         expect_count(page, counted.get("tokens") or counted["input_tokens"])
         expect(page.locator("#divergence")).to_contain_text("The system text changed.")
         expect(page.locator("#divergence")).to_contain_text("1,568 cached tokens are lost")

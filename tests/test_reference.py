@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from support import CASES, REQUESTS, ROOT, need, prompt_text, read
-from tokentell.counting.tokens import count_conversation, count_text
+from support import CASES, REQUESTS, ROOT, count, need, prompt_text, read
+from tokentell.prompts.text import count_text
 
 PROMPTS = json.loads((ROOT / "tests/conformance/prompts.json").read_bytes())
 
@@ -20,7 +20,7 @@ def test_whole_prompt(catalogue, model_id, name):
 @pytest.mark.parametrize("model_id", CASES["conversations"][0]["tokens"])
 def test_conversation_counts(catalogue, model_id):
     model, cases = need(catalogue, model_id), CASES["conversations"]
-    counts = {case["name"]: count_conversation(model, read(case["request"])).tokens for case in cases}
+    counts = {case["name"]: count(model, read(case["request"])) for case in cases}
     assert counts == {case["name"]: case["tokens"][model_id] for case in cases}
 
 

@@ -15,7 +15,7 @@ from support import (
     text_parts,
 )
 from tokentell import ModelUnavailable, SettingsError, Uncountable
-from tokentell.counting.tokens import count_text
+from tokentell.prompts.text import count_text
 
 PLAIN = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}"
 REMINDER = "<system-reminder>\n{}\n</system-reminder>".format

@@ -14,7 +14,7 @@ from tokentell.errors import (
 from tokentell.settings import ModelSettings, Settings
 
 if TYPE_CHECKING:
-    from tokentell.counting.counter import Counter
+    from tokentell.counter import Counter
 
 __all__ = [
     "Counter",
@@ -35,6 +35,6 @@ def __getattr__(name: str) -> object:
     """Plugins and the command start faster without what `Counter` imports."""
     if name != "Counter":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tokentell.counting.counter import Counter
+    from tokentell.counter import Counter
 
     return Counter

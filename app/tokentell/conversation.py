@@ -1,6 +1,7 @@
 """The one value that every wire format is read into, and that every family lays out."""
 
 import base64
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from tokentell.limits import Limit
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
+ToolChoice = str | Json | None  # as Chat Completions spells it; None is "auto"
 
 SEPARATORS = {"system": "\n\n", "tool": "\n"}
 
@@ -25,6 +27,10 @@ class Image:
     size: tuple[int, int] | None = None  # width and height
     link: str = ""
     path: str = field(default="", compare=False)  # where the request had it
+
+    @property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.data or self.link.encode()).digest()
 
     @property
     def data_url(self) -> str:
@@ -87,6 +93,9 @@ class Tool:
 class Conversation:
     messages: tuple[Message, ...]  # never empty
     tools: tuple[Tool, ...] = ()
+    # These two are given only to a format whose quirks say that it writes them.
+    tool_choice: ToolChoice = None
+    response_format: Json | None = None
     size: Mapping[Limit, int] = field(default_factory=dict, compare=False, repr=False)  # as it was read
 
     @property

@@ -42,7 +42,7 @@ class Tally(dict[Limit, int]):
         limit.check(total)
 
 
-def fullness(amounts: Mapping[Limit, int]) -> float:
+def limit_share(amounts: Mapping[Limit, int]) -> float:
     """The share of the nearest limit."""
     return max(amount / limit.most for limit, amount in amounts.items())
 

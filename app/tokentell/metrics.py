@@ -15,7 +15,7 @@ from prometheus_client import (
     values,
 )
 
-from tokentell.exchange import Usage
+from tokentell.events import Usage
 
 _FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library takes it from nowhere else
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -51,13 +51,26 @@ class Metrics:
         self._generations = Counter("tokentell_generations", "Settled", ["model", "outcome"], registry=own)
         self._tokens = Counter("tokentell_tokens", "Of billed generations", ["model", "kind"], registry=own)
         self._cost = Counter("tokentell_cost_dollars", "Billed", ["model"], registry=own)
+        self._compared = Counter(
+            "tokentell_compared_generations",
+            "Whose prompt count was compared with the engine's",
+            ["model", "result"],
+            registry=own,
+        )
+        self._drift = Counter(
+            "tokentell_drift_tokens", "Between the engine's count and ours", ["model", "result"], registry=own
+        )
 
     def answered(self, endpoint: str, status: str, seconds: float) -> None:
         self._requests.labels(endpoint, status).inc()
         self._seconds.labels(endpoint).observe(seconds)
 
-    def settled(self, model_id: str, outcome: str, usage: Usage, nanodollars: int) -> None:
+    def settled(self, model_id: str, outcome: str, usage: Usage, nanodollars: int, drift: int | None) -> None:
         self._generations.labels(model_id, outcome).inc()
+        if drift is not None:
+            result = "equal" if not drift else "engine_more" if drift > 0 else "engine_fewer"
+            self._compared.labels(model_id, result).inc()
+            self._drift.labels(model_id, result).inc(abs(drift))
         if outcome != "failed":
             self._cost.labels(model_id).inc(nanodollars / 1e9)
             for kind, tokens in usage._asdict().items():

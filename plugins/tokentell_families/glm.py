@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Options, Quirks, Thinking
 
 
 class GLM(Family):
-    quirks = Quirks(turn_start="<|assistant|>")
+    quirks = Quirks(turn_start="<|assistant|>", looks_ahead_for=("user",))
     models = (
         Model(
             "GLM-5.2-3BIT-REAP",

@@ -23,7 +23,9 @@ class InklingRenderer(TemplateRenderer):
 
 class Inkling(Family):
     # An empty text beside calls would be an empty block, which the maker's renderer omits.
-    quirks = Quirks(empty_text_beside_calls=False, named_results=True, turn_start="<|message_model|>")
+    quirks = Quirks(
+        empty_text_beside_calls=False, named_results=True, turn_start="<|message_model|>", looks_ahead_for=()
+    )
     models = (
         Model(
             "inkling-W4A16-AUTOROUND-REAP",

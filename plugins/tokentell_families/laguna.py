@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Quirks
 
 
 class Laguna(Family):
-    quirks = Quirks(text_parts=False, turn_start="<assistant>")
+    quirks = Quirks(text_parts=False, turn_start="<assistant>", looks_ahead_for=())
     models = (
         Model(
             "Laguna-S-2.1-W4A16-AUTOROUND-REAP",

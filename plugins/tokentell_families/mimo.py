@@ -4,7 +4,7 @@ from tokentell.plugin import Family, FastTokenizer, Model, ModelFiles, Quirks, T
 
 
 class MiMo(Family):
-    quirks = Quirks(turn_start="<|im_start|>assistant")
+    quirks = Quirks(turn_start="<|im_start|>assistant", looks_ahead_for=("user",))
     models = (
         Model(
             "MiMo-V2.5-Pro-W8A16",

@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Options, Quirks, Thinking
 
 
 class MiniMax(Family):
-    quirks = Quirks(later_system=False, stray_results=False, turn_start="\n]~b]ai")
+    quirks = Quirks(later_system=False, stray_results=False, turn_start="\n]~b]ai", looks_ahead_for=())
     models = (
         Model(
             "MiniMax-M3-3BIT-REAP",

@@ -4,7 +4,7 @@ from tokentell.plugin import Family, Model, Options, Quirks, Thinking
 
 
 class Nemotron(Family):
-    quirks = Quirks(text_parts=False, turn_start="<|im_start|>assistant")
+    quirks = Quirks(text_parts=False, turn_start="<|im_start|>assistant", looks_ahead_for=("user",))
     models = (
         Model(
             "Nemotron3Ultra-3BIT-REAP",

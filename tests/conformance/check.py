@@ -162,7 +162,7 @@ def respelled(request: Json) -> Json:
         {"role": "assistant", "content": None, "tool_calls": []},
         {"role": "user", "content": ""},
     ]
-    return {**out, "stream": True, "temperature": 0.2, "tool_choice": "none", "prompt_cache_key": "a"}
+    return {**out, "stream": True, "temperature": 0.2, "tool_choice": "auto", "prompt_cache_key": "a"}
 
 
 def with_part(request: Json, part: Json) -> Json:

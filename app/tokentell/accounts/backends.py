@@ -12,7 +12,7 @@ from filelock import FileLock
 from sqlalchemy import URL, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError
 
-from tokentell.accounts.database import Database, Turn
+from tokentell.accounts.database import Database, Transaction
 from tokentell.errors import SettingsError
 from tokentell.settings import Settings
 
@@ -39,11 +39,11 @@ class SQLite(Database):
         return self.path.exists()
 
     @contextmanager
-    def _turn(self, subject: str, durable: bool) -> Iterator[Turn]:
+    def _transaction(self, subject: str, durable: bool) -> Iterator[Transaction]:
         with self._writer, self._engine.begin() as connection:
             connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield Turn(connection, datetime.now(UTC).replace(tzinfo=None))
+            yield Transaction(connection, datetime.now(UTC).replace(tzinfo=None))
 
     def _migrate(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ class PostgreSQL(Database):
     # The network may drop a connection in silence. The operator's URL can set other times.
     _PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}  # noqa: RUF012
     # The server ends the transaction of a host that vanished, and with it the lock.
-    _TAKE_TURN = text(
+    _TAKE_LOCK = text(
         "SELECT timezone('UTC', clock_timestamp()),"
         " set_config('idle_in_transaction_session_timeout', '20s', true)"
         " FROM pg_advisory_xact_lock(hashtextextended('tokentell ' || :subject, 0))"
@@ -96,9 +96,11 @@ class PostgreSQL(Database):
                 self._prober.release()
 
     @contextmanager
-    def _turn(self, subject: str, durable: bool) -> Iterator[Turn]:
+    def _transaction(self, subject: str, durable: bool) -> Iterator[Transaction]:
         with self._engine.begin() as connection:
-            yield Turn(connection, connection.execute(self._TAKE_TURN, {"subject": subject}).scalar_one())
+            yield Transaction(
+                connection, connection.execute(self._TAKE_LOCK, {"subject": subject}).scalar_one()
+            )
 
     def _parsed(self, address: str) -> URL:
         """The message never quotes the address, which holds a password."""

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Engine
 from tokentell.errors import DatabaseUnavailable
 
 
-class Turn(NamedTuple):
+class Transaction(NamedTuple):
     """A transaction that holds its lock."""
 
     connection: Connection
@@ -38,13 +38,13 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def writing(self, subject: str, *, durable: bool = True) -> Iterator[Turn]:
+    def writing(self, subject: str, *, durable: bool = True) -> Iterator[Transaction]:
         """All who write on one subject take turns, whatever their thread, process or host.
 
         A turn that is not `durable` outlives its process, but not always a power cut on its machine.
         """
-        with self._ready(), self._turn(subject, durable) as turn:
-            yield turn
+        with self._ready(), self._transaction(subject, durable) as transaction:
+            yield transaction
 
     def check(self) -> None:
         with self.reading() as connection:
@@ -58,11 +58,11 @@ class Database(ABC):
         self._engine.dispose()
 
     @abstractmethod
-    def _turn(self, subject: str, durable: bool) -> AbstractContextManager[Turn]: ...
+    def _transaction(self, subject: str, durable: bool) -> AbstractContextManager[Transaction]: ...
 
     def _migrate(self) -> None:
-        with self._turn("the schema", durable=True) as turn:
-            config = alembic.config.Config(attributes={"connection": turn.connection})
+        with self._transaction("the schema", durable=True) as transaction:
+            config = alembic.config.Config(attributes={"connection": transaction.connection})
             config.set_main_option("script_location", "tokentell.accounts:migrations")
             alembic.command.upgrade(config, "head")
 

@@ -41,10 +41,10 @@ class KeyStore:
 
     def create(self, name: str, credit: int | None = None, requests_per_minute: int | None = None) -> str:
         key = f"tt_{secrets.token_hex(24)}"
-        with self._database.writing(key_id(key)) as turn:
-            created_at = turn.now.replace(microsecond=0)
+        with self._database.writing(key_id(key)) as transaction:
+            created_at = transaction.now.replace(microsecond=0)
             record = KeyRecord(key_id(key), name, created_at, None, requests_per_minute, credit, credit)
-            turn.connection.execute(insert(api_keys), {**record._asdict(), "sha256": _sha256(key)})
+            transaction.connection.execute(insert(api_keys), {**record._asdict(), "sha256": _sha256(key)})
         return key
 
     def records(self) -> list[KeyRecord]:
@@ -59,9 +59,9 @@ class KeyStore:
         return exact or [record.id for record in named if not record.revoked_at] or [r.id for r in named]
 
     def revoke(self, record_id: str) -> None:
-        with self._database.writing(record_id) as turn:
+        with self._database.writing(record_id) as transaction:
             revocation = update(api_keys).where(api_keys.c.id == record_id, _WORKS)
-            turn.connection.execute(revocation, {"revoked_at": turn.now.replace(microsecond=0)})
+            transaction.connection.execute(revocation, {"revoked_at": transaction.now.replace(microsecond=0)})
 
     def is_active(self, sha256: str) -> bool:
         return bool(self._read(select(api_keys.c.id).where(api_keys.c.sha256 == sha256, _WORKS)))

@@ -13,12 +13,12 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, func, insert, select, update
 
-from tokentell.accounts.database import Database, Turn
+from tokentell.accounts.database import Database, Transaction
 from tokentell.accounts.periodic import repeat
 from tokentell.accounts.prices import Prices, billed_tokens, dollars
 from tokentell.accounts.tables import api_keys, usage_log
 from tokentell.errors import CannotPay, InvalidRequest, RateLimited
-from tokentell.exchange import Usage
+from tokentell.events import Usage
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +57,14 @@ class Call(NamedTuple):
     prices: Prices
 
 
+class EngineFigures(NamedTuple):
+    """What the engine said of a prompt, for the operator."""
+
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    drift_tokens: int | None = None
+
+
 class Account(NamedTuple):
     """Money is in nano-dollars. A key with no balance is not limited by one."""
 
@@ -76,12 +84,12 @@ class Ledger:
         if not self._database.exists():
             return Account(self._default_rate, None, None, 0)
         with self._database.reading() as connection:
-            return self._account(Turn(connection, datetime.now(UTC).replace(tzinfo=None)), key_id)
+            return self._account(Transaction(connection, datetime.now(UTC).replace(tzinfo=None)), key_id)
 
     def add_credit(self, key_id: str, amount: int) -> int:
         """Gives the new balance. A negative amount takes credit back."""
-        with self._database.writing(key_id) as turn:
-            account = self._account(turn, key_id)
+        with self._database.writing(key_id) as transaction:
+            account = self._account(transaction, key_id)
             balance = (account.balance or 0) + amount
             if balance < account.held:
                 free = dollars((account.balance or 0) - account.held)
@@ -89,60 +97,62 @@ class Ledger:
             if balance > MOST_BALANCE:
                 raise InvalidRequest(f"a balance is at most ${dollars(MOST_BALANCE):,f}")
             values = {"credit_nanodollars": (account.credit or 0) + amount, "balance_nanodollars": balance}
-            turn.connection.execute(_UPDATE_KEY, {"key": key_id, **values})
+            transaction.connection.execute(_UPDATE_KEY, {"key": key_id, **values})
         return balance
 
     def set_rate(self, key_id: str, requests_per_minute: int | None) -> None:
-        with self._database.writing(key_id) as turn:
-            turn.connection.execute(_UPDATE_KEY, {"key": key_id, "requests_per_minute": requests_per_minute})
+        with self._database.writing(key_id) as transaction:
+            transaction.connection.execute(
+                _UPDATE_KEY, {"key": key_id, "requests_per_minute": requests_per_minute}
+            )
 
     def admit(self, call: Call, input_tokens: int, most: Usage) -> int:
         """Opens the row of a call that may use `most`, and gives the output cap that the key can pay for."""
-        with self._database.writing(call.key_id, durable=False) as turn:
+        with self._database.writing(call.key_id, durable=False) as transaction:
             # No hold could be renewed during an outage, so just after one they all still count.
             is_recovering = time.monotonic() - self._database.failed_at < _RECOVERY_SECONDS
-            account = self._account(turn._replace(now=datetime.min) if is_recovering else turn, call.key_id)
+            account = self._account(
+                transaction._replace(now=datetime.min) if is_recovering else transaction, call.key_id
+            )
             row = {name: getattr(call, name) for name in ("request_id", "key_id", "model", "endpoint")}
-            row |= {"time": turn.now, "outcome": "unfinished", "input_tokens": input_tokens}
+            row |= {"time": transaction.now, "outcome": "unfinished", "input_tokens": input_tokens}
             if account.balance is not None:
                 most = _affordable(most, call.prices, account.balance)
-                row |= {"held_nanodollars": call.prices.cost(most), "held_until": turn.now + HOLD}
-            _check_rate(turn, call.key_id, account.requests_per_minute)
+                row |= {"held_nanodollars": call.prices.cost(most), "held_until": transaction.now + HOLD}
+            _check_rate(transaction, call.key_id, account.requests_per_minute)
             if account.balance is not None and call.prices.cost(most) > account.balance - account.held:
                 raise RateLimited(
                     f"this key's other calls hold ${dollars(account.held):f} of its balance, and this one "
                     f"could cost ${dollars(call.prices.cost(most)):f}; wait, or lower the output cap",
                     retry_seconds=2,
                 )
-            turn.connection.execute(insert(usage_log), row)
+            transaction.connection.execute(insert(usage_log), row)
         if account.balance is not None:
             self._holding.add(call.request_id)
             if self._renewing.acquire(blocking=False):
                 repeat(self.renew_holds, HOLD.total_seconds() / 3)
         return most.output
 
-    def settle(
-        self, call: Call, outcome: Outcome, usage: Usage, engine_figures: tuple[int | None, int | None]
-    ) -> int:
+    def settle(self, call: Call, outcome: Outcome, usage: Usage, engine: EngineFigures) -> int:
         """Gives the cost. Only a call's first settlement has any effect."""
         billed = usage if outcome != "failed" else Usage(0, 0, 0, 0)
         cost = call.prices.cost(billed)
-        with self._database.writing(call.key_id) as turn:
+        with self._database.writing(call.key_id) as transaction:
             release = {"request": call.request_id, "held_until": None}
-            found = turn.connection.execute(
+            found = transaction.connection.execute(
                 _UPDATE_OPEN_ROW.returning(_row.held_nanodollars), release
             ).first()
             if found is None:
                 return 0
             if found.held_nanodollars is not None:
-                _, _, balance, held = self._account(turn, call.key_id)
+                _, _, balance, held = self._account(transaction, call.key_id)
                 assert balance is not None
                 if cost > (free := max(balance - held, 0)):  # an engine can overrun its cap
                     log.warning(
                         "a call cost $%.9f, and its key could pay $%.9f", dollars(cost), dollars(free)
                     )
                     cost = free
-                turn.connection.execute(
+                transaction.connection.execute(
                     _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost}
                 )
             values = {
@@ -151,10 +161,11 @@ class Ledger:
                 "billed_tokens": billed_tokens(billed),
                 "cost_nanodollars": cost,
                 "saved_nanodollars": call.prices.saving(billed.cached),
-                "engine_prompt_tokens": engine_figures[0],
-                "engine_cached_tokens": engine_figures[1],
+                "engine_prompt_tokens": engine.prompt_tokens,
+                "engine_cached_tokens": engine.cached_tokens,
+                "drift_tokens": engine.drift_tokens,
             }
-            turn.connection.execute(_UPDATE_OPEN_ROW, {"request": call.request_id, **values})
+            transaction.connection.execute(_UPDATE_OPEN_ROW, {"request": call.request_id, **values})
         return cost
 
     def forget(self, call: Call) -> None:
@@ -163,14 +174,16 @@ class Ledger:
 
     def renew_holds(self) -> None:
         if holding := list(self._holding):
-            with self._database.writing("holds", durable=False) as turn:
+            with self._database.writing("holds", durable=False) as transaction:
                 own = update(usage_log).where(_row.request_id.in_(holding), _row.held_until.is_not(None))
-                turn.connection.execute(own, {"held_until": turn.now + HOLD})
+                transaction.connection.execute(own, {"held_until": transaction.now + HOLD})
 
-    def _account(self, turn: Turn, key_id: str) -> Account:
-        stored = turn.connection.execute(_ACCOUNT, {"key": key_id}).first()
+    def _account(self, transaction: Transaction, key_id: str) -> Account:
+        stored = transaction.connection.execute(_ACCOUNT, {"key": key_id}).first()
         rate, credit, balance = stored or (None, None, None)  # a key from the environment has no row
-        held = balance is not None and turn.connection.scalar(_HELD, {"key": key_id, "now": turn.now})
+        held = balance is not None and transaction.connection.scalar(
+            _HELD, {"key": key_id, "now": transaction.now}
+        )
         return Account(rate or self._default_rate, credit, balance, int(held or 0))
 
 
@@ -187,8 +200,8 @@ def _affordable(most: Usage, prices: Prices, balance: int) -> Usage:
     return most._replace(output=min(most.output, 1 + (balance - least) // prices.output))
 
 
-def _check_rate(turn: Turn, key_id: str, limit: int) -> None:
-    window = {"key": key_id, "since": turn.now - _MINUTE, "skipped": limit - 1}
-    if oldest := turn.connection.scalar(_NTH_LATEST, window):
-        seconds = math.ceil((oldest + _MINUTE - turn.now).total_seconds())
+def _check_rate(transaction: Transaction, key_id: str, limit: int) -> None:
+    window = {"key": key_id, "since": transaction.now - _MINUTE, "skipped": limit - 1}
+    if oldest := transaction.connection.scalar(_NTH_LATEST, window):
+        seconds = math.ceil((oldest + _MINUTE - transaction.now).total_seconds())
         raise RateLimited(f"this key may make {limit} generation requests a minute", seconds)

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from tokentell.conversation import Json
-from tokentell.exchange import Usage
+from tokentell.events import Usage
 from tokentell.settings import ModelSettings
 
 

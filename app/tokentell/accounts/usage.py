@@ -16,7 +16,7 @@ from tokentell.errors import DatabaseUnavailable, InvalidRequest
 
 FIGURES = (*COUNTS, "cost_nanodollars", "saved_nanodollars")
 # The engine may have reused another key's prompt, so its figures are for the operator alone.
-OPERATORS_COLUMNS = ("key_name", "engine_prompt_tokens", "engine_cached_tokens")
+OPERATORS_COLUMNS = ("key_name", "engine_prompt_tokens", "engine_cached_tokens", "drift_tokens")
 
 _row = usage_log.c
 _COLUMNS: dict[str, ColumnElement[Any]] = {
@@ -74,7 +74,9 @@ class UsageLog:
     def sums(self, selection: Selection, by: Sequence[str]) -> list[Json]:
         groups = _labelled(by)
         figures = (func.sum(_row[name]).label(name) for name in FIGURES)
-        query = select(*groups, func.count().label("requests"), *figures).group_by(*groups).order_by(*groups)
+        drift = func.sum(func.abs(_row.drift_tokens)).label("drift_tokens")
+        query = select(*groups, func.count().label("requests"), *figures, drift)
+        query = query.group_by(*groups).order_by(*groups)
         return [{name: row[name] for name in by} | totals([row]) for row in self._read(query, selection)]
 
     def _read(self, query: Select[*tuple[Any, ...]], selection: Selection) -> list[Json]:
@@ -92,7 +94,8 @@ class UsageLog:
 def totals(sums: Sequence[Json]) -> Json:
     added: Json = {name: sum(int(row[name] or 0) for row in sums) for name in ("requests", *FIGURES)}
     hit_rate = round(added["cached_tokens"] / max(added["input_tokens"], 1), 4)
-    return _with_dollars(added) | {"cache_hit_rate": hit_rate}
+    drift = sum(abs(int(row["drift_tokens"] or 0)) for row in sums)  # one way does not make up for the other
+    return _with_dollars(added) | {"cache_hit_rate": hit_rate, "drift_tokens": drift}
 
 
 def _labelled(names: Sequence[str]) -> list[ColumnElement[Any]]:

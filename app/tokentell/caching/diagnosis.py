@@ -1,18 +1,26 @@
-"""Why a request cannot reuse all of an earlier one, told from their fingerprints alone."""
+"""Why a request cannot reuse all of an earlier one, told from their fingerprints alone.
 
-from typing import NamedTuple
+First comes where the two prompts part, and then what the request changed there. Say that the framing
+before the third user message differs. If the assistant's turn in that framing was given otherwise, the
+history was edited. If it was given alike and has reasoning, the template has dropped that. A change that
+leaves the prompts equal is never looked at.
+"""
 
-from tokentell.caching.fingerprint import Fingerprint, Trace
-from tokentell.counting.marks import common_start
-from tokentell.exchange import Cause
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from tokentell.caching.blocks import common_start
+from tokentell.caching.fingerprint import Fingerprint, MessageHashes
+from tokentell.events import Cause
 
 _MESSAGES, _INPUT, _TOOLS = "messages_changed", "input_changed", "tools_changed"
-_HEADINGS, _HISTORY = ("system", "tool"), ("text", "reasoning", "call", "image")
-_Content = tuple[str, bytes, bytes]
 
 MODEL = Cause("model_changed", "model_changed", "model_changed", "It is for another model.")
 OPTIONS = Cause("reasoning_effort_changed", None, "reasoning_effort_changed", "The thinking options changed.")
 TOOL_CHOICE = Cause("tool_choice_changed", None, _TOOLS, "`tool_choice` changed.")
+RESPONSE_FORMAT = Cause(
+    "response_format_changed", None, "text_format_changed", "The response format changed."
+)
 SYSTEM = Cause("system_changed", "system_changed", _INPUT, "The system text changed.")
 TOOLS = Cause(_TOOLS, _TOOLS, _TOOLS, "A tool was added, removed or changed.")
 REORDERED = Cause(_TOOLS, _TOOLS, _TOOLS, "The tools were reordered.")
@@ -27,8 +35,12 @@ SHORT = Cause("shorter_than_one_block", None, None, "The earlier prompt was shor
 
 
 class Place(NamedTuple):
+    """A part of one of the two requests."""
+
     is_in_previous: bool  # the later request has nothing there to point at
-    position: int  # among that request's stretches
+    kind: Literal["tool", "message"]
+    number: int
+    image: int | None = None  # among the message's
 
 
 class Miss(NamedTuple):
@@ -37,91 +49,81 @@ class Miss(NamedTuple):
     tokens_lost: int
 
 
+_Finding = tuple[Cause, Place | None]
+
+
 def diagnose(before: Fingerprint, after: Fingerprint, block_tokens: int) -> Miss | None:
-    """None if the later prompt is the earlier one, or goes on from it."""
+    """The first cause in the prompt, or None if the later prompt is the earlier one or goes on from it."""
     could_match = min(before.tokens, after.tokens) // block_tokens
     lost = (could_match - common_start(before.blocks, after.blocks)) * block_tokens
-    for name, cause in ("model", MODEL), ("options", OPTIONS), ("tool_choice", TOOL_CHOICE):
-        if getattr(before, name) != getattr(after, name):
-            return Miss(cause, None, lost)
+    if before.model != after.model:
+        return Miss(MODEL, None, lost)
     if found := _first_change(before, after):
         return Miss(*found, lost)
-    if lost:  # a block ended within the markup that opened the reply
-        return Miss(FRAMING, None, lost)
+    if lost:  # a block ended within what followed the last message
+        return Miss(*(_setting_change(before, after) or (FRAMING, None)), lost)
     return None if before.blocks else Miss(SHORT, None, 0)
 
 
-def _first_change(before: Fingerprint, after: Fingerprint) -> tuple[Cause, Place] | None:
-    olds, news = before.traces, after.traces
-    index = common_start(*([(t.framing, t.written) for t in traces] for traces in (olds, news)))
-    if index == len(olds) == len(news):
+def _first_change(before: Fingerprint, after: Fingerprint) -> _Finding | None:
+    olds, news = before.messages, after.messages
+    parted = common_start(*([(m.role, m.framing, m.written, m.images) for m in own] for own in (olds, news)))
+    if parted == len(olds):
         return None
-    index = min(index, len(olds) - 1, len(news) - 1)
-    if (
-        index
-        and olds[index].framing != news[index].framing
-        and olds[index - 1].edges != news[index - 1].edges
-    ):
-        index -= 1  # the white space at the end of the stretch before
-    old, new = olds[index], news[index]
-    # Where a list of tools has ended on one side only, that list is what changed first.
-    kinds = sorted((old.kind, new.kind), key=lambda kind: kind != olds[index - 1].kind)
-    for kind in (*kinds, *(_HEADINGS if _content(old) == _content(new) else ())):
-        if kind in _HEADINGS and _contents(olds, kind) != _contents(news, kind):
-            return _heading_change(olds, news, kind)
-    if old.kind == "end" and new.number >= old.number:
+    old, new = olds[parted], news[parted]
+    # The messages that lie in the framing where the prompts part.
+    gap = range(next((n + 1 for n in reversed(range(parted)) if olds[n].written), 0), parted)
+    has_grown = old.role == "end" != new.role
+    is_reframed = old.framing != new.framing
+    for number in gap if is_reframed else ():
+        if _given(olds[number]) != _given(news[number]):
+            return _message_change(olds, news, number)
+    if has_grown:
         return None
-    if old.kind == "reasoning" and old.number in after.unwritten_reasoning:
-        return REASONING, _in_previous(old)
-    return _history_change(olds, news, index)
+    if is_reframed and (found := _setting_change(before, after)):
+        return found
+    if _given(old) != _given(new):
+        return _message_change(olds, news, parted)
+    for number in gap:
+        if olds[number].has_reasoning:
+            return REASONING, Place(True, "message", number)
+    for number in reversed(range(gap.start)):  # such as the white space at the end of the text before
+        if olds[number].content != news[number].content:
+            return _message_change(olds, news, number)
+    return FRAMING, None if new.role == "end" else Place(False, "message", parted)
 
 
-def _heading_change(olds: list[Trace], news: list[Trace], kind: str) -> tuple[Cause, Place]:
-    was, now = _contents(olds, kind), _contents(news, kind)
-    nth = common_start(was, now)
-    is_gone = _was_removed(was[nth:], now[nth:])
-    trace = [trace for trace in (olds if is_gone else news) if trace.kind == kind][nth]
-    cause = SYSTEM if kind == "system" else REORDERED if sorted(was) == sorted(now) else TOOLS
-    return cause, Place(is_gone, trace.position)
+def _setting_change(before: Fingerprint, after: Fingerprint) -> _Finding | None:
+    """What changed beside the messages."""
+    if before.template_options != after.template_options:
+        return OPTIONS, None
+    if (was := before.tools) != (now := after.tools):
+        number = common_start(was, now)
+        cause = REORDERED if sorted(was) == sorted(now) else TOOLS
+        return cause, Place(_was_removed(was[number:], now[number:]), "tool", number)
+    if before.tool_choice != after.tool_choice:
+        return TOOL_CHOICE, None
+    return (RESPONSE_FORMAT, None) if before.response_format != after.response_format else None
 
 
-def _history_change(olds: list[Trace], news: list[Trace], index: int) -> tuple[Cause, Place]:
-    old, new = olds[index], news[index]
-    if _content(old) == _content(new) and old.written != new.written:  # a <think> block in a text
-        return REASONING, _in_previous(old)
-    only_grew = _starts(_contents(olds, *_HISTORY), _contents(news, *_HISTORY))
-    if old.kind != "end" and (only_grew or _content(old) == _content(new)):
-        return FRAMING, _in_previous(old) if new.kind == "end" else _in_request(new)
-    was, now = _contents(olds[index:], *_HISTORY), _contents(news[index:], *_HISTORY)
-    is_gone = _was_removed(was, now) and not (was[1:] and _starts(was[1:], now[1:]))
-    moved_up = is_gone and now and next(t for t in olds[index:] if _content(t) == now[0]).number > new.number
-    if moved_up or news[-1].number < olds[-1].number:
-        return TRIMMED, _in_previous(old)
-    if "image" in (old.kind, new.kind):
-        return IMAGE, _in_request(new) if new.kind == "image" else _in_previous(old)
-    return EDITED, _in_previous(old) if is_gone else _in_request(new)
+def _message_change(olds: list[MessageHashes], news: list[MessageHashes], number: int) -> _Finding:
+    old, new = olds[number], news[number]
+    if number == 0 and "system" in (old.role, new.role):
+        return SYSTEM, Place(new.role != "system", "message", 0)
+    was, now = ([_given(message) for message in own[number:-1]] for own in (olds, news))
+    is_replaced = was[1:] and was[1:] == now[1 : len(was)]  # though perhaps by a copy of a later message
+    if len(news) < len(olds) or (_was_removed(was, now) and not is_replaced):
+        return TRIMMED, Place(True, "message", number)
+    if old.content == new.content and old.images != new.images:
+        image = common_start(old.images, new.images)
+        return IMAGE, Place(image == len(new.images), "message", number, image)
+    return EDITED, Place(False, "message", number)
 
 
-def _was_removed(was: list[_Content], now: list[_Content]) -> bool:
-    """Of the first that was there."""
+def _was_removed(was: Sequence[object], now: Sequence[object]) -> bool:
+    """Whether the first of `was` is gone, and a later one has moved up to its place."""
     return not now or (bool(was) and was[0] not in now and now[0] in was)
 
 
-def _starts(start: list[_Content], whole: list[_Content]) -> bool:
-    return start == whole[: len(start)]
-
-
-def _in_previous(trace: Trace) -> Place:
-    return Place(True, trace.position)
-
-
-def _in_request(trace: Trace) -> Place:
-    return Place(False, trace.position)
-
-
-def _content(trace: Trace) -> _Content:
-    return trace.kind, trace.given, trace.edges
-
-
-def _contents(traces: list[Trace], *kinds: str) -> list[_Content]:
-    return [_content(trace) for trace in traces if trace.kind in kinds]
+def _given(message: MessageHashes) -> object:
+    return message.content, message.reasoning, message.images

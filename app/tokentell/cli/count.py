@@ -7,10 +7,10 @@ import click
 
 from tokentell.cli.inputs import FORMAT_NAMES, input_file, read_json, read_text
 from tokentell.cli.output import json_option, print_json, print_table
-from tokentell.counting.tokens import count_text
 from tokentell.errors import InvalidRequest, ModelUnavailable
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
+from tokentell.prompts.text import count_text
 from tokentell.settings import load_settings
 
 
@@ -51,7 +51,7 @@ def count(
     rows: list[_Row] = []
     failed = False
     for file in files or ["-"]:
-        given = _request(file, format_name) if format_name else _text(file)
+        given = _request(catalogue, file, format_name) if format_name else _text(file)
         named = chosen or ([catalogue.find(given.model)] if given.model and not all_models else [])
         counted = list(_rows(named or list(catalogue), given, file))
         failed |= (any if named else all)(row.error for row in counted)
@@ -66,17 +66,18 @@ def _text(file: str) -> _Input:
     return _Input("", lambda model: count_text(model, text))
 
 
-def _request(file: str, format_name: str) -> _Input:
+def _request(catalogue: Catalogue, file: str, format_name: str) -> _Input:
     # Counting a text starts faster without the readers.
-    from tokentell.counting.requests import count_request
-    from tokentell.formats import read_named
+    from tokentell.formats import read_request
+    from tokentell.prompts.preparer import Preparer
 
     body = read_json(file)
     try:
-        request = read_named(format_name, {"model": "", **body} if isinstance(body, dict) else body)
+        request = read_request(format_name, {"model": "", **body} if isinstance(body, dict) else body)
     except InvalidRequest as error:
         raise click.ClickException(f"{file}: {error}") from None
-    return _Input(request.model, lambda model: count_request(model, request))
+    preparer = Preparer(catalogue)
+    return _Input(request.model, lambda model: preparer.count(model, request))
 
 
 def _rows(models: list[ServedModel], given: _Input, file: str) -> Iterator[_Row]:

@@ -72,16 +72,19 @@ def diff(before: str, after: str, format_name: str, model: str | None, as_json: 
 def _answer(body: Json, key: str | None) -> Json:
     # The other commands start faster without these.
     from tokentell.accounts.accounts import Accounts
-    from tokentell.formats.question import QuestionSchema
-    from tokentell.gateway.gateway import Gateway
+    from tokentell.caching.index import BlockIndex
+    from tokentell.formats.inspect_request import InspectRequestSchema
     from tokentell.inspecting.inspector import Inspector
+    from tokentell.prompts.preparer import Preparer
 
     settings = load_settings()
     accounts = Accounts(settings) if key is None else open_accounts()
-    gateway = Gateway.configured(settings, accounts)
-    inspector = Inspector(Catalogue(settings, brief=True), gateway.engines.context_window, gateway.index)
+    index = BlockIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
+    inspector = Inspector(Preparer(Catalogue(settings, brief=True)), index)
     try:
-        return inspector.answer(QuestionSchema().read(body), None if key is None else any_key(accounts, key))
+        return inspector.answer(
+            InspectRequestSchema().read(body), None if key is None else any_key(accounts, key)
+        )
     except InvalidField as error:
         raise click.ClickException(
             f"{error}\nCheck --format, and that a model is named there or by --model."

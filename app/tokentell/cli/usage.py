@@ -22,6 +22,7 @@ _HEADINGS = {
     "cache_hit_rate": "HIT RATE",
     "cost_usd": "COST ($)",
     "saved_usd": "SAVED ($)",
+    "drift_tokens": "DRIFT",
 }
 
 
@@ -61,7 +62,9 @@ def usage(
     if as_json:
         print_json(list(rows))
     elif as_csv:
-        print_csv([*labels, *totals([])] if by else [*ROW_NAMES, "cost_usd", "saved_usd"], rows)
+        print_csv(
+            [*labels, *totals([])] if by else [*ROW_NAMES[:-1], "cost_usd", "saved_usd", ROW_NAMES[-1]], rows
+        )
     else:
         _print_with_total(labels or _ROW_LABELS, [{"requests": 1} | row for row in rows])
 

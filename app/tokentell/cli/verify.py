@@ -14,13 +14,13 @@ from tokentell.settings import load_settings
 @json_option
 def verify(name: str, as_json: bool) -> None:
     """Compare our counts with those of MODEL's engine, and check that it reports cached tokens."""
-    from tokentell.gateway.engine import engine_url  # the other commands start faster without the client
-    from tokentell.gateway.verify import verify as run_checks
+    from tokentell.engines.client import engine_url  # the other commands start faster without the client
+    from tokentell.gateway.verify import Verifier
 
-    logging.getLogger("tokentell.gateway").addHandler(logging.StreamHandler())  # it has an engine's faults
+    logging.getLogger("tokentell.engines").addHandler(logging.StreamHandler())  # it has an engine's faults
     model = Catalogue(load_settings(), brief=True).find(name)
     engine_url(model)
-    findings = list(run_checks(model))
+    findings = list(Verifier(model).findings())
     if as_json:
         print_json([finding._asdict() for finding in findings])
     else:

@@ -1,25 +1,74 @@
-"""Three wire formats, read into one conversation."""
+"""The three wire formats, each read into one conversation."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from tokentell.errors import InvalidRequest
+from tokentell.conversation import Json
+from tokentell.errors import InvalidField, InvalidRequest
 from tokentell.formats.chat import ChatSchema
 from tokentell.formats.messages import MessagesSchema
 from tokentell.formats.request import BodySchema, Request
 from tokentell.formats.responses import ResponsesSchema
 
-FORMATS: dict[str, BodySchema[Request]] = {
-    "chat": ChatSchema(),
-    "messages": MessagesSchema(),
-    "responses": ResponsesSchema(),
+
+class Format(NamedTuple):
+    title: str
+    schema: BodySchema[Request]
+    items_field: str  # the list that grows from turn to turn
+    content_fields: frozenset[str]  # beside `tools`, which they all have
+    endpoints: str
+
+
+FORMATS = {
+    "chat": Format(
+        "Chat Completions",
+        ChatSchema(),
+        "messages",
+        frozenset({"messages", "functions"}),
+        "/v1/chat/completions or /v1/tokenize",
+    ),
+    "messages": Format(
+        "Messages",
+        MessagesSchema(),
+        "messages",
+        frozenset({"messages", "system"}),
+        "/v1/messages or /v1/messages/count_tokens",
+    ),
+    "responses": Format(
+        "Responses",
+        ResponsesSchema(),
+        "input",
+        frozenset({"input", "instructions"}),
+        "/v1/responses or /v1/responses/input_tokens",
+    ),
 }
+CONTENT_FIELDS = frozenset().union(*(own.content_fields for own in FORMATS.values()))
 
-_CONTENT_FIELDS = {"messages", "system", "input", "instructions"}
+
+def read_request(format_name: str, body: Any, *, allow_text: bool = True) -> Request:
+    """Read a parsed body. Without `allow_text`, a Chat body's `text` is just an unknown field."""
+    schema = FORMATS[format_name].schema
+    if not isinstance(body, dict):
+        return schema.read(body)
+    if format_name == "chat" and not allow_text:
+        body = body | {"text": None}
+    if not (refusal := _other_format(format_name, body)):
+        return schema.read(body)
+    with suppress(InvalidField):  # the other format is the better explanation of that too
+        if (request := schema.read(body)).builder:
+            return request._replace(other_format=refusal)
+    raise refusal
 
 
-def read_named(format_name: str, body: Any) -> Request:
-    """For a format that a person named, and may have named wrongly."""
-    schema = FORMATS[format_name]
-    for name in _CONTENT_FIELDS.intersection(body if isinstance(body, dict) else ()) - schema.fields.keys():
-        raise InvalidRequest(f"a {format_name} request has no `{name}`; is it in another format?")
-    return schema.read(body)
+def _other_format(format_name: str, body: Json) -> InvalidRequest | None:
+    """The refusal of content in a field that this format does not read, and would drop in silence."""
+    own = FORMATS[format_name]
+    given = {name for name in CONTENT_FIELDS.intersection(body) if body[name] not in (None, "")}
+    if not (foreign := sorted(given - own.content_fields)):
+        return None
+    candidates = (name for name, other in FORMATS.items() if other.content_fields.intersection(foreign))
+    name = max(candidates, key=lambda name: len(given & FORMATS[name].content_fields))
+    return InvalidRequest(
+        f"a {own.title} request has no `{foreign[0]}`; is it in another format? It looks like "
+        f"{FORMATS[name].title} (`{name}`), which goes to {FORMATS[name].endpoints}"
+    )

@@ -4,8 +4,12 @@ from typing import Any, NamedTuple
 
 from marshmallow import fields
 
+from tokentell.formats import CONTENT_FIELDS
 from tokentell.formats.node import Node
 from tokentell.formats.request import BodySchema, Nested
+
+_OPTIONS = ("reasoning_effort", "thinking", "chat_template_kwargs", "tool_choice", "response_format")
+_ITEMS_OWN = ("tools", "text", *sorted(CONTENT_FIELDS), *_OPTIONS)
 
 
 class Batch(NamedTuple):
@@ -16,11 +20,8 @@ class Batch(NamedTuple):
 class BatchSchema(BodySchema[Batch]):
     model = fields.String(required=True)
     items = Nested(required=True)
-    tools = Nested(allow_none=True)
-    functions = Nested(allow_none=True)
-    system = Nested(allow_none=True)
 
     def read_fields(self, body: Node) -> Batch:
-        for name in filter(body.fields.get, ("tools", "functions", "system")):
+        for name in filter(body.fields.get, _ITEMS_OWN):
             raise body.invalid(name, "It would go uncounted here. Give it in each item.")
         return Batch(body.text("model"), body.require("items", list))

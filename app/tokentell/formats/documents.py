@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokentell.errors import Uncountable
-from tokentell.formats.draft import unsupported
+from tokentell.formats.builder import unsupported
 from tokentell.formats.node import Node
 
 NOT_COUNTED = "only text, text documents and images have an exact count"

@@ -19,13 +19,13 @@ _KINDS = {str: "a string", dict: "an object", list: "a list", bool: "a boolean"}
 class Node:
     """A JSON object that knows its path in the request. A null field reads as an absent one."""
 
-    __slots__ = ("fields", "path")
+    __slots__ = ("_first_item", "fields", "path")
 
-    def __init__(self, fields: Any, path: str = "") -> None:
+    def __init__(self, fields: Any, path: str = "", first_item: int = 0) -> None:
         if type(fields) is not dict:
             raise ValidationError("Not an object.", path)
         self.fields: Json = fields
-        self.path = path
+        self.path, self._first_item = path, first_item
 
     def get(self, name: str, kind: type[T]) -> T | None:
         return None if self.fields.get(name) is None else self.require(name, kind)
@@ -51,11 +51,14 @@ class Node:
     def child(self, name: str) -> "Node":
         return Node(self.require(name, dict), self._path_of(name))
 
+    def optional_child(self, name: str) -> "Node":
+        return _EMPTY if self.fields.get(name) is None else self.child(name)
+
     def children(self, name: str) -> list["Node"]:
         if self.fields.get(name) is None:
             return []
-        path = self._path_of(name)
-        return [Node(item, f"{path}[{index}]") for index, item in enumerate(self.require(name, list))]
+        path, items = self._path_of(name), enumerate(self.require(name, list), self._first_item)
+        return [Node(item, f"{path}[{index}]") for index, item in items]
 
     def parts(self, name: str) -> list["Node"]:
         """A content field's parts. A string is one text part."""
@@ -71,3 +74,6 @@ class Node:
 
     def _path_of(self, name: str) -> str:
         return f"{self.path}.{name}" if self.path else name
+
+
+_EMPTY = Node({})

@@ -1,20 +1,34 @@
-"""A body's own fields, checked by marshmallow, and what reading them gives."""
+"""What reading a body gives, and the marshmallow schema that each reader builds on."""
 
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields
 
-from tokentell.errors import InvalidField
-from tokentell.formats.draft import Draft
+from tokentell.conversation import Conversation
+from tokentell.errors import InvalidField, InvalidRequest
+from tokentell.formats.builder import ConversationBuilder
 from tokentell.formats.node import Node
+from tokentell.options import PromptOptions
 
 T = TypeVar("T")
 
 
 class Request(NamedTuple):
+    """A body that has been read."""
+
     model: str
-    text: str | None  # counted as it is, in place of the conversation
-    draft: Draft | None
+    builder: ConversationBuilder | None = None
+    options: PromptOptions = PromptOptions()
+    text: str | None = None  # counted as it is, in place of the conversation
+    other_format: InvalidRequest | None = None  # raised late, since an unknown model is reported first
+
+    def conversation(self) -> Conversation:
+        """The conversation, or the reason why it cannot be counted."""
+        if self.other_format:
+            raise self.other_format
+        if self.builder is None:
+            raise InvalidRequest("send `text` or `messages`")
+        return self.builder.conversation()
 
 
 class Nested(fields.Raw):
@@ -22,15 +36,18 @@ class Nested(fields.Raw):
 
 
 class BodySchema(Schema, Generic[T]):
+    """Checks a body's own fields, and then has `read_fields` read it."""
+
     class Meta:
         unknown = EXCLUDE  # the body of a real request can be sent unchanged
 
-    items_field = "messages"  # the list that grows from turn to turn
     error_messages = {"type": "Not an object."}  # noqa: RUF012
 
-    def read(self, body: Any) -> T:
+    def read(self, body: Any, first_item: int = 0) -> T:
+        """`first_item` is the index of the first item in a body whose earlier ones were left out."""
         try:
-            return self.read_fields(Node(self.load(body)))
+            self.load(body)
+            return self.read_fields(Node(body, "", first_item))
         except ValidationError as error:
             path, faults = next(iter(error.normalized_messages().items()))
             while isinstance(faults, dict):  # of a list's items

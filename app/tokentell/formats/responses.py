@@ -7,6 +7,7 @@ from marshmallow import fields
 
 from tokentell.conversation import Json, Part, Tool, ToolCall
 from tokentell.errors import Uncountable
+from tokentell.formats.builder import ROLES, ConversationBuilder, chat_reasoning, refuse_unread_content
 from tokentell.formats.documents import (
     NOT_COUNTED,
     NOTHING_STORED,
@@ -15,13 +16,15 @@ from tokentell.formats.documents import (
     lines,
     readable_text,
 )
-from tokentell.formats.draft import ROLES, Draft
 from tokentell.formats.images import image_at
 from tokentell.formats.node import Node
-from tokentell.formats.request import BodySchema, Nested, Request
+from tokentell.formats.prompt_options import responses_options
+from tokentell.formats.request import BodySchema, Request
 from tokentell.formats.tools import (
+    called_name,
     custom_arguments,
     custom_tool,
+    flattened,
     function_arguments,
     function_tool,
     is_deferred,
@@ -40,18 +43,12 @@ _HOSTED_ITEMS = {
 
 
 class ResponsesSchema(BodySchema[Request]):
-    items_field = "input"
-
     model = fields.String(required=True)
     instructions = fields.String(allow_none=True)
-    input = Nested(allow_none=True)
-    tools = Nested(allow_none=True)
     previous_response_id = fields.String(allow_none=True)
-    conversation = fields.Raw(allow_none=True)
-    prompt = fields.Raw(allow_none=True)
 
     def read_fields(self, body: Node) -> Request:
-        return Request(body.text("model"), None, _Reader().read(body))
+        return Request(body.text("model"), _Reader().read(body), responses_options(body))
 
 
 @dataclass
@@ -67,21 +64,21 @@ class _Turn:
 
 class _Reader:
     def __init__(self) -> None:
-        self.draft = Draft()
+        self.builder = ConversationBuilder()
         self.turn: _Turn | None = None
 
-    def read(self, body: Node) -> Draft:
+    def read(self, body: Node) -> ConversationBuilder:
         for name in filter(body.fields.get, _STORED_STATE):
-            self.draft.refuse(name, NOTHING_STORED)
+            self.builder.refuse(name, NOTHING_STORED)
         self._offer_tools(body)
-        self.draft.add_message("system", self._content(body, "instructions"), "instructions")
+        self.builder.add_message("system", self._content(body, "instructions"), "instructions")
         if isinstance(body.fields.get("input"), str):
-            self.draft.add_message("user", self._content(body, "input"), "input")
+            self.builder.add_message("user", self._content(body, "input"), "input")
         else:
             for item in body.parts("input"):
                 self._read_item(item)
         self._end_turn()
-        return self.draft
+        return self.builder
 
     def _read_item(self, item: Node) -> None:
         match item.text("type") or ("message" if item.fields.keys() != {"id"} else "item_reference"):
@@ -108,7 +105,7 @@ class _Reader:
             case "additional_tools":
                 self._load_tools(item)
             case "item_reference":
-                self.draft.refuse(item.path, f"cannot count an `item_reference`: {NOTHING_STORED}")
+                self.builder.refuse(item.path, f"cannot count an `item_reference`: {NOTHING_STORED}")
             case "compaction":
                 pass  # only an encrypted payload
             case kind if kind in _HOSTED_ITEMS:
@@ -116,31 +113,33 @@ class _Reader:
                 turn.parts += filter(None, [readable_text(item)])
                 turn.finished = False
             case kind:
-                self.draft.refuse(
+                self.builder.refuse(
                     item.path, f"cannot count this `{kind}` item: no prompt format has a place for it"
                 )
 
     def _read_message(self, item: Node) -> None:
         if item.get("tool_calls", list):
             raise item.invalid("tool_calls", "Not a field of this format. Send function_call items.")
+        refuse_unread_content(item, "function_call")
         role, parts = item.choice("role", ROLES), self._content(item, "content")
         if role == "assistant":
             turn = self._turn_for_text(item)
             turn.parts += parts
+            turn.thoughts = turn.thoughts or [chat_reasoning(item)]
             turn.finished = True
         elif parts:
             self._end_turn()
-            self.draft.add_message(role, parts, item.path)
+            self.builder.add_message(role, parts, item.path)
 
     def _content(self, holder: Node, name: str, *, in_result: bool = False) -> list[Part]:
-        return self.draft.read_content(holder, name, _read_part, in_result=in_result)
+        return self.builder.read_content(holder, name, _read_part, in_result=in_result)
 
     def _add_call(self, item: Node, name: str, arguments: str | Json) -> None:
-        self._open_turn(item).calls.append(self.draft.call(item.text("call_id"), name, arguments))
+        self._open_turn(item).calls.append(self.builder.call(item.text("call_id"), name, arguments))
 
     def _add_result(self, item: Node, parts: list[Part]) -> None:
         self._end_turn()
-        self.draft.add_result(item.text("call_id"), parts, item.path, item.text("name"))
+        self.builder.add_result(item.text("call_id"), parts, item.path, item.text("name"))
 
     def _turn_for_text(self, item: Node) -> _Turn:
         if self.turn and self.turn.finished and not self.turn.calls:
@@ -153,18 +152,20 @@ class _Reader:
 
     def _end_turn(self) -> None:
         if turn := self.turn:
-            self.draft.add_message("assistant", turn.parts, turn.path, "", lines(*turn.thoughts), turn.calls)
+            self.builder.add_message(
+                "assistant", turn.parts, turn.path, "", lines(*turn.thoughts), turn.calls
+            )
         self.turn = None
 
     def _offer_tools(self, body: Node) -> None:
         for tool, deferred in _tools(body):
-            self.draft.add_tool(tool, deferred=deferred)
+            self.builder.add_tool(tool, deferred=deferred)
 
     def _load_tools(self, item: Node) -> list[Part]:
         names: list[Part] = []
         for tool, _ in _tools(item):
-            self.draft.add_tool(tool, deferred=True)
-            names.append(self.draft.mention(tool.name))
+            self.builder.add_tool(tool, deferred=True)
+            names.append(self.builder.mention(tool.name, item))
         return names
 
 
@@ -179,21 +180,13 @@ def _tools(holder: Node) -> Iterator[tuple[Tool, bool]]:
                 yield Tool("tool_search", description, parameters, "search", path=node.path), False
             case "namespace":
                 for tool, deferred in _tools(node):
-                    name = _flattened(node.require("name", str), tool.name)
+                    name = flattened(node.require("name", str), tool.name)
                     yield replace(tool, name=name, namespace=node.text("name")), deferred or is_deferred(node)
             case _ if not is_hosted(node):
                 yield function_tool(node), is_deferred(node)
 
 
-def called_name(item: Node) -> str:
-    return _flattened(item.text("namespace"), item.require("name", str))
-
-
-def _flattened(namespace: str, name: str) -> str:
-    return f"{namespace}__{name}" if namespace else name
-
-
-def _read_part(part: Node, draft: Draft) -> list[Part]:
+def _read_part(part: Node, builder: ConversationBuilder) -> list[Part]:
     match part.require("type", str):
         case "input_text" | "output_text" | "text":
             return [part.require("text", str)]
@@ -202,7 +195,7 @@ def _read_part(part: Node, draft: Draft) -> list[Part]:
         case "input_image" if part.text("file_id"):
             raise Uncountable(STORED_FILE)
         case "input_image":
-            return [draft.image(image_at, part.require("image_url", str), part)]
+            return [builder.image(image_at, part.require("image_url", str), part)]
         case "input_file":
             return [file_text(part)]
     raise Uncountable(NOT_COUNTED)

@@ -34,6 +34,15 @@ def custom_tool(node: Node) -> Tool:
     return Tool(name, description, parameters, "custom", path=node.path.removesuffix(".custom"))
 
 
+def called_name(call: Node) -> str:
+    return flattened(call.text("namespace"), call.require("name", str))
+
+
+def flattened(namespace: str, name: str) -> str:
+    """The one name that a model sees for a tool in a Responses namespace."""
+    return f"{namespace}__{name}" if namespace else name
+
+
 def custom_arguments(call: Node) -> Json:
     return {"input": call.text("input")}
 

@@ -1,102 +1,133 @@
-"""What all generations share, and what is settled before one starts."""
+"""The steps of a generation, in order.
+
+parse → resolve the model and options → prepare the prompt → hold funds → stream → settle → record
+
+`Gateway.start` takes a request as far as the call to the engine, and `Generation` does the rest.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import msgspec
 
 from tokentell.accounts.accounts import Accounts
-from tokentell.accounts.ledger import Ledger
-from tokentell.caching.index import PrefixIndex
-from tokentell.caching.recent import RecentRequests
+from tokentell.accounts.ledger import Call, Ledger
+from tokentell.accounts.prices import Prices
+from tokentell.caching.prompt_cache import PromptCache
 from tokentell.conversation import Conversation, Json
-from tokentell.counting.memory import Count
-from tokentell.counting.tokens import count_conversation, image_tokens
-from tokentell.errors import PromptTooLong
-from tokentell.exchange import Usage, Wishes
-from tokentell.gateway.engine import Engines, engine_url
+from tokentell.engines.client import EngineClient, engine_url
+from tokentell.engines.drift import DriftMonitor
+from tokentell.engines.request import EngineInput, engine_request
+from tokentell.events import Diagnosis, Usage
+from tokentell.formats.body import Body
+from tokentell.formats.generation_options import GENERATION_OPTIONS
+from tokentell.formats.replies import REPLIES
+from tokentell.formats.replies.reply import Reply
+from tokentell.gateway.generation import Generation, Recorders
 from tokentell.gateway.links import Links, is_public
-from tokentell.gateway.request import check_request, engine_request
-from tokentell.gateway.watch import Watch
-from tokentell.limits import POSITIONS
+from tokentell.gateway.request import Caller, PreparedRequest, refuse_unsupported
 from tokentell.metrics import Metrics
+from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
+from tokentell.options import GenerationOptions
+from tokentell.plugin import Quirks
+from tokentell.prompts.images import image_tokens
+from tokentell.prompts.incremental import PrefixCache
+from tokentell.prompts.preparer import ForEngine, Preparer
 from tokentell.settings import Settings
-
-
-class Caller(NamedTuple):
-    key_id: str
-    cache_salt: str
-    endpoint: str
-    request_id: str
-
-
-class Order(NamedTuple):
-    """A request that is fit to send."""
-
-    caller: Caller
-    model: ServedModel
-    wishes: Wishes
-    conversation: Conversation
-    input: Count
-    body: Json
-
-    def most_usage(self) -> Usage:
-        """Only its engine can count a closed model's input, but no token is shorter than a byte."""
-        tokens = self.input.tokens
-        if self.model.is_closed:
-            images = sum(image_tokens(image) - len(image.data_url) for image in self.conversation.images)
-            tokens = len(msgspec.json.encode(self.body)) + images
-        return Usage(tokens, 0, self.body["max_tokens"], 0)
 
 
 @dataclass
 class Gateway:
-    index: PrefixIndex
-    recent: RecentRequests
+    """What all of one process's generations share."""
+
+    preparer: Preparer
+    cache: PromptCache
     ledger: Ledger
     links: Links
     heartbeat_seconds: float
-    engines: Engines = field(default_factory=Engines)
-    watch: Watch = field(default_factory=Watch)
+    client: EngineClient = field(default_factory=EngineClient)
+    drift: DriftMonitor = field(default_factory=DriftMonitor)
     metrics: Metrics = field(default_factory=Metrics)
 
     @classmethod
-    def configured(cls, settings: Settings, accounts: Accounts) -> "Gateway":
-        index = PrefixIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
-        links = Links((lambda _: True) if settings.private_image_links else is_public)
+    def configured(cls, settings: Settings, catalogue: Catalogue, accounts: Accounts) -> "Gateway":
         return cls(
-            index,
-            RecentRequests(accounts.database, settings.cache_seconds),
+            Preparer(catalogue, PrefixCache(settings.cache_seconds)),
+            PromptCache(accounts.database, settings.cache_seconds, settings.cache_blocks),
             accounts.ledger,
-            links,
+            Links((lambda _: True) if settings.private_image_links else is_public),
             settings.heartbeat_seconds,
         )
 
-    def prepare(
-        self,
-        caller: Caller,
-        model: ServedModel,
-        given: Conversation,
-        wishes: Wishes,
-        count_given: Callable[[], Count],
-    ) -> Order:
+    def start(
+        self, caller: Caller, format_name: str, data: bytes, has_hung_up: Callable[[], bool]
+    ) -> tuple[Generation, Reply]:
+        """Take a body as far as the call to the engine. Gives the generation, and the writer of its reply."""
+        body = Body(format_name, data, allow_text=False)
+        with body.own_faults_first():
+            options = GENERATION_OPTIONS[format_name].read(fields := body.fields)
+        model = self.preparer.find_model(body, closed_too=True)
         engine_url(model)
-        check_request(model, given, wishes)
-        conversation = self.links.inline(given)
-        if model.is_closed:
-            count = Count(model, 0)
-        elif conversation is given:
-            count = count_given()
-        else:
-            whole = count_conversation(model, conversation)
-            count = Count(model, whole.tokens, whole=whole)
-        cap = wishes.max_tokens or model.settings.max_output_tokens
-        if window := self.engines.context_window(model):
-            if count.tokens >= window:  # a prompt that just fills it leaves no room for a reply
-                raise PromptTooLong(count.tokens, min(window, count.tokens - 1))
-            cap = min(cap, window - count.tokens)
-        POSITIONS.check(count.tokens)
-        body = engine_request(model, conversation, wishes, cap, caller.cache_salt)
-        return Order(caller, model, wishes, conversation, count, body)
+
+        request = (self._prepare_closed if model.is_closed else self._prepare)(caller, model, body, options)
+        reply = REPLIES[format_name](
+            caller.request_id, fields, model.id, request.tools, request.input_tokens, self._diagnose(request)
+        )
+
+        call = Call(caller.request_id, caller.key_id, model.id, caller.endpoint, Prices.of(model.settings))
+        cap = self.ledger.admit(call, request.input_tokens, request.most_usage)
+
+        text_tokens = request.prompt.whole.text_tokens if request.prompt else 0
+        stream = self.client.stream(model, request.engine_body | {"max_tokens": cap}, text_tokens)
+        recorders = Recorders(self.ledger, self.cache, self.drift, self.metrics)
+        return Generation(request, call, stream, recorders, self.heartbeat_seconds, has_hung_up), reply
+
+    def _prepare(
+        self, caller: Caller, model: ServedModel, body: Body, options: GenerationOptions
+    ) -> PreparedRequest:
+        window = self.preparer.engine_info.context_window(model)
+        for_engine = ForEngine(caller.cache_salt, window, lambda given: self._accept(model, body, given))
+        prompt = self.preparer.prepare_body(model, body, caller.key_id, for_engine=for_engine)
+        own = {"chat_template_kwargs": prompt.rendered.options.template, "cache_salt": caller.cache_salt}
+        sent = engine_request(
+            model, prompt.details.engine_input, body.heading.options, options.sampling | own
+        )
+        cap = _output_cap(model, options, window and window - prompt.whole.text_tokens)
+        most = Usage(prompt.tokens, 0, cap, 0)
+        return PreparedRequest(caller, model, options, prompt.details.tools, prompt, sent, most)
+
+    def _prepare_closed(
+        self, caller: Caller, model: ServedModel, body: Body, options: GenerationOptions
+    ) -> PreparedRequest:
+        """A model with no tokenizer has no prompt. Its input is bounded by its bytes: no token is shorter."""
+        conversation, asked = self._accept(model, body, body.whole().conversation()), body.heading.options
+        content = EngineInput.of_tools(conversation.tools).extended(conversation.messages, Quirks())
+        own: Json = {}
+        if thinking := asked.thinking:
+            own["reasoning_effort"] = thinking.effort if thinking.is_on else "none"
+        sent = engine_request(model, content, asked, options.sampling | own)
+        images = sum(image_tokens(image) - len(image.data_url) for image in conversation.images)
+        cap = _output_cap(model, options, self.preparer.engine_info.context_window(model))
+        most = Usage(len(msgspec.json.encode(sent)) + images, 0, cap, 0)
+        return PreparedRequest(caller, model, options, conversation.tools, None, sent, most)
+
+    def _accept(self, model: ServedModel, body: Body, conversation: Conversation) -> Conversation:
+        refuse_unsupported(model, conversation, body.heading.options.tool_choice)
+        return self.links.inline(conversation)
+
+    def _diagnose(self, request: PreparedRequest) -> Diagnosis | None:
+        """Compare the request with the earlier reply that its caller named, if any."""
+        if not (reply_id := request.options.compare_with):
+            return None
+        if not request.prompt:
+            return Diagnosis("unavailable")
+        block_tokens = request.model.settings.cache_block_tokens
+        return self.cache.diagnose(
+            reply_id, request.caller.key_id, request.prompt.fingerprint(), block_tokens
+        )
+
+
+def _output_cap(model: ServedModel, options: GenerationOptions, room: int | None) -> int:
+    cap = options.max_tokens or model.settings.max_output_tokens
+    return min(cap, room) if room else cap

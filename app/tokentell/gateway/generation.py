@@ -1,18 +1,23 @@
-"""One generation, from the call to the engine to its row in the usage log."""
+"""One running generation: relaying the engine's stream, settling the bill, and recording the prompt."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import NamedTuple
 
-from tokentell.accounts.ledger import Call, Outcome
-from tokentell.accounts.prices import Prices, dollars
-from tokentell.counting.tokens import count_text
+from tokentell.accounts.ledger import Call, EngineFigures, Ledger, Outcome
+from tokentell.accounts.prices import dollars
+from tokentell.caching.prompt_cache import PromptCache
+from tokentell.engines.chunks import Chunk
+from tokentell.engines.client import EngineStream
+from tokentell.engines.drift import DriftMonitor
+from tokentell.engines.transcript import Transcript
 from tokentell.errors import CallerGone, DatabaseUnavailable, EngineError, TokentellError
-from tokentell.exchange import Ended, Event, Usage
-from tokentell.gateway.cache import CacheUse
-from tokentell.gateway.chunks import Chunk
-from tokentell.gateway.gateway import Gateway, Order
-from tokentell.gateway.transcript import Transcript
+from tokentell.events import Ended, Event, Usage
+from tokentell.gateway.request import PreparedRequest
+from tokentell.metrics import Metrics
+from tokentell.prompts.text import count_text
 
 log = logging.getLogger(__name__)
 
@@ -20,24 +25,35 @@ _LOG_LINE = "%s key=%s model=%s input=%d cached=%d output=%d cost=$%.9f"
 _LOOK_SECONDS = 0.25  # between looks at whether the caller is still there
 
 
+class Recorders(NamedTuple):
+    """All that keeps a record of a generation."""
+
+    ledger: Ledger
+    cache: PromptCache
+    drift: DriftMonitor
+    metrics: Metrics
+
+
 class Generation:
-    """Iterate `batches`, and `close` it whatever happens."""
+    """A call that has been admitted and sent. Iterate `batches`, and `close` it whatever happens."""
 
     def __init__(
-        self, gateway: Gateway, order: Order, cache: CacheUse, has_hung_up: Callable[[], bool]
+        self,
+        request: PreparedRequest,
+        call: Call,
+        stream: EngineStream,
+        recorders: Recorders,
+        heartbeat_seconds: float,
+        has_hung_up: Callable[[], bool],
     ) -> None:
-        self._gateway, self._order, self._has_hung_up = gateway, order, has_hung_up
-        self._model, self._input = order.model, order.input.tokens
+        self.request, self._call, self._stream, self._recorders = request, call, stream, recorders
+        self._heartbeat_seconds, self._has_hung_up = heartbeat_seconds, has_hung_up
         self._transcript = Transcript()
         self._accepted = self._is_over = False
-        self._cache = cache
-        caller = order.caller
-        self._call = Call(
-            caller.request_id, caller.key_id, self._model.id, caller.endpoint, Prices.of(self._model.settings)
-        )
-        cap = gateway.ledger.admit(self._call, self._input, order.most_usage())
-        self._stream = gateway.engines.stream(self._model, order.body | {"max_tokens": cap}, self._input)
-        gateway.metrics.running.inc()
+        self._seen: int | None = None
+        self._running = ExitStack()
+        self._running.enter_context(recorders.metrics.running.track_inprogress())
+        self._running.callback(recorders.ledger.forget, call)
 
     def batches(self) -> Iterator[list[Event]]:
         """The events, as they arrive. The first batch may be empty, and a later empty one is a silence."""
@@ -52,7 +68,7 @@ class Generation:
             self._abandon("failed")
             raise
         reason, stop = self._transcript.stop_reason, self._transcript.matched_stop
-        is_callers = reason == "stop" and stop in self._order.wishes.sampling.get("stop", ())
+        is_callers = reason == "stop" and stop in self.request.options.sampling.get("stop", ())
         yield [*events, Ended(reason, str(stop) if is_callers else None, usage)]
 
     def close(self) -> None:
@@ -73,7 +89,7 @@ class Generation:
             log.error("a call was not settled: %s", error)
 
     def _relay(self) -> Iterator[list[Event]]:
-        heartbeat = self._gateway.heartbeat_seconds
+        heartbeat = self._heartbeat_seconds
         written = looked = time.monotonic()
         while True:
             events: list[Event] = []
@@ -91,7 +107,7 @@ class Generation:
             if is_over:
                 return
             if self._accepted:
-                self._seen()  # after the first bytes, and in time for this key's next request
+                self._record_prompt()  # after the first bytes, and in time for this key's next request
             if now - looked >= _LOOK_SECONDS:
                 looked = now
                 if self._has_hung_up():
@@ -109,46 +125,49 @@ class Generation:
                 raise arrival or EngineError("the engine broke off its reply")
         return False
 
-    def _seen(self) -> int:
-        return self._cache.seen(accepted=self._accepted)
+    def _record_prompt(self) -> int:
+        """Put an accepted prompt on record, once. Gives how many of its tokens this key had sent before."""
+        call, prompt, cache = self._call, self.request.prompt, self._recorders.cache
+        if self._seen is None and prompt:
+            if self._accepted:
+                blocks = cache.record(call.request_id, call.key_id, prompt.fingerprint())
+            else:
+                blocks = cache.index.known_blocks(prompt.details.blocks.hashes)
+            self._seen = blocks * self.request.model.settings.cache_block_tokens
+        return self._seen or 0
 
     def _settle(self, outcome: Outcome) -> Usage:
-        gateway, call, engine = self._gateway, self._call, self._transcript.usage
-        was_running, self._is_over = not self._is_over, True
-        try:
+        (ledger, _, monitor, metrics), call = self._recorders, self._call
+        prompt, engine = self.request.prompt, self._transcript.usage
+        self._is_over = True
+        with self._running:
             self._stream.close()
             usage = self._usage(outcome)
-            cost = gateway.ledger.settle(call, outcome, usage, (engine.prompt_tokens, engine.cached))
-        finally:
-            gateway.ledger.forget(call)
-            gateway.metrics.running.dec(was_running)
-        gateway.metrics.settled(call.model, outcome, usage, cost)
+            # The engine's own processor decides what an image takes, so such a call has nothing to compare.
+            is_comparable = prompt and not prompt.whole.image_tokens
+            drift = monitor.compare(call.model, usage.input, engine) if is_comparable else None
+            cost = ledger.settle(
+                call, outcome, usage, EngineFigures(engine.prompt_tokens, engine.cached, drift)
+            )
+        metrics.settled(call.model, outcome, usage, cost, drift)
         log.info(_LOG_LINE, outcome, call.key_id, call.model, *usage[:3], dollars(cost))
-        if outcome == "completed" and not self._model.is_closed:
-            self._watch()
+        if outcome == "completed" and self._seen:
+            monitor.expect_hit(call.model, engine)
         return usage
 
     def _usage(self, outcome: Outcome) -> Usage:
-        engine = self._transcript.usage
-        if self._model.is_closed:
+        prompt, engine = self.request.prompt, self._transcript.usage
+        if not prompt:
             return Usage(engine.prompt_tokens or 0, 0, engine.completion_tokens or 0, engine.reasoning or 0)
         reported = max(engine.completion_tokens or 0, 0) if outcome == "completed" else 0
         output = reported or self._count_output("text", "reasoning", "call")
         reasoning = min(max(engine.reasoning or 0, 0) or self._count_output("reasoning"), output)
+        cached = 0 if outcome == "failed" else self._record_prompt()
         if outcome == "completed":
-            reused = self._input * (engine.cached or 0) // max(engine.prompt_tokens or self._input, 1)
-            return Usage(self._input, max(min(self._seen(), reused), 0), output, reasoning)
-        return Usage(self._input, self._seen() if outcome == "hung_up" else 0, output, reasoning)
+            reused = prompt.tokens * (engine.cached or 0) // max(engine.prompt_tokens or prompt.tokens, 1)
+            cached = max(min(cached, reused), 0)
+        return Usage(prompt.tokens, cached, output, reasoning)
 
     def _count_output(self, *kinds: str) -> int:
-        return sum(
-            count_text(self._model, b.name + b.text) for b in self._transcript.blocks if b.kind in kinds
-        )
-
-    def _watch(self) -> None:
-        wishes, engine = self._order.wishes, self._transcript.usage
-        has_images = self._order.conversation.images
-        if not (wishes.thinking or wishes.tool_choice or wishes.response_format or has_images):
-            self._gateway.watch.compare(self._model.id, self._input, engine)
-        if self._seen():
-            self._gateway.watch.expect_hit(self._model.id, engine)
+        blocks = (block for block in self._transcript.blocks if block.kind in kinds)
+        return sum(count_text(self.request.model, block.name + block.text) for block in blocks)

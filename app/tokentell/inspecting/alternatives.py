@@ -2,41 +2,52 @@
 
 from collections.abc import Callable
 
-from tokentell.conversation import Conversation, Json
-from tokentell.counting.tokens import count_conversation
+from tokentell.conversation import Json
 from tokentell.errors import InvalidRequest, ModelUnavailable
-from tokentell.formats.question import Question, thinking_at
+from tokentell.formats.inspect_request import InspectRequest
+from tokentell.formats.request import Request
+from tokentell.inspecting.inspected import Inspected
 from tokentell.models.served import ServedModel
+from tokentell.options import PromptOptions
+from tokentell.prompts.prepare import prepare
+from tokentell.prompts.preparer import Preparer
 
 _LONGEST_OPTION = 1_000  # characters
 
 
-def on_models(models: list[ServedModel], count: Callable[[ServedModel], int]) -> list[Json]:
-    return [{"model": model.id} | _attempt(count, model) for model in models]
+def on_models(preparer: Preparer, models: list[ServedModel], request: Request) -> list[Json]:
+    return [{"model": model.id} | _attempt(preparer.count, model, request) for model in models]
 
 
-def under_options(model: ServedModel, conversation: Conversation, question: Question) -> list[Json]:
-    def count(options: Json) -> int:
-        return count_conversation(model, conversation, options).tokens
+def under_options(inspected: Inspected, asked: InspectRequest) -> list[Json]:
+    """Each set of options, and each effort, is laid over the request's own."""
+    model, request, prompt = inspected
+    conversation, own = request.conversation(), prompt.rendered.options
 
-    for index, options in enumerate(question.options):
+    def count(template: Json) -> int:
+        return prepare(model, conversation, own._replace(template=template)).tokens
+
+    _check_options(model, asked.options)
+    items: list[Json] = [{"options": own.template | options} for options in asked.options]
+    for effort in asked.efforts:
+        switched = model.thinking_options(PromptOptions(effort=effort).thinking)
+        items.append({"effort": effort, "options": own.template | switched})
+    return [item | _attempt(count, item["options"]) for item in items]
+
+
+def _check_options(model: ServedModel, sets: tuple[Json, ...]) -> None:
+    for index, options in enumerate(sets):
         for name, value in options.items():
             is_plain = isinstance(value, bool | int | float | str) and len(str(value)) <= _LONGEST_OPTION
-            if (
-                fault := model.option_fault(name, value)
-                if is_plain
-                else "not a boolean, a number or a short text"
-            ):
+            fault = model.option_fault(name, value) if is_plain else "not a boolean, a number or a short text"
+            if fault:
                 raise InvalidRequest(f"options[{index}].{name}: {fault}")
-    asked: list[Json] = [{"options": model.settings.options | options} for options in question.options]
-    asked += [{"effort": e, "options": model.template_options(thinking_at(e))} for e in question.efforts]
-    return [item | _attempt(count, item["options"]) for item in asked]
 
 
-def _attempt(count: Callable[..., int], argument: object) -> Json:
-    """One that fails spoils no other."""
+def _attempt(count: Callable[..., int], *arguments: object) -> Json:
+    """Give a count or its error, so that one that fails spoils no other."""
     try:
-        return {"tokens": count(argument)}
+        return {"tokens": count(*arguments)}
     except InvalidRequest as error:
         return {"tokens": None, "error": str(error)}
     except ModelUnavailable:  # the cause is in the log, and is the operator's business

@@ -4,83 +4,74 @@ import json
 
 from tokentell.accounts.prices import Prices, money
 from tokentell.caching import diagnosis
-from tokentell.caching.blocks import block_hashes, positions, switches
+from tokentell.caching.blocks import common_start
 from tokentell.caching.diagnosis import Miss, Place, diagnose
-from tokentell.caching.fingerprint import Fingerprint, fingerprint
-from tokentell.conversation import Image, Json
-from tokentell.counting.marks import common_start
-from tokentell.counting.parts import describe_image, describe_message, describe_tool
-from tokentell.counting.tokens import joined
-from tokentell.inspecting.subject import Subject
+from tokentell.conversation import Json
+from tokentell.events import Cause
+from tokentell.inspecting.inspected import Inspected
+from tokentell.prompts.breakdown import describe_image, describe_message, describe_tool
 
 _SHARED, _DIFFERING = 40, 80  # characters of an excerpt
 
 
-def divergence(before: Subject, after: Subject) -> Json | None:
+def divergence(before: Inspected, after: Inspected) -> Json | None:
     model = after.model
-    miss = diagnose(_fingerprint(before), _fingerprint(after), model.settings.cache_block_tokens)
+    miss = diagnose(
+        before.prompt.fingerprint(), after.prompt.fingerprint(), model.settings.cache_block_tokens
+    )
     if miss is None:
         return None
-    switch = _changed_switch(before, after, miss)
-    shared, *sides = ("", *switch) if switch else _excerpts(before, after, miss)
+    shared, previous, request = _excerpts(before, after, miss)
+    token = common_start(before.prompt.positions(), after.prompt.positions()) if before.model is model else 0
     return {
         "cause": miss.cause.name,
         "detail": miss.cause.detail,
-        "token": 0
-        if switch
-        else common_start(positions(model, before.counted), positions(model, after.counted)),
-        "place": miss.place and _describe(before, after, miss.place),
-        "excerpt": {"shared": shared, "previous": sides[0], "request": sides[1]},
+        "token": token,
+        "place": miss.place and _describe(before if miss.place.is_in_previous else after, miss.place),
+        "excerpt": {"shared": shared, "previous": previous, "request": request},
         "cached_tokens_lost": miss.tokens_lost,
         **money("lost", Prices.of(model.settings).saving(miss.tokens_lost) if model.has_prices else None),
     }
 
 
-def _fingerprint(subject: Subject) -> Fingerprint:
-    model, wishes, counted, stretches = subject
-    return fingerprint(
-        model, counted, wishes, block_hashes(model, counted, wishes, key_id=""), stretches, salt=""
-    )
-
-
-def _changed_switch(before: Subject, after: Subject, miss: Miss) -> list[str] | None:
-    """Its two values, for a cause that lies outside the prompt and misses from the first token."""
-    if miss.cause is diagnosis.MODEL:
-        return [before.model.id, after.model.id]
-    if miss.cause not in (diagnosis.OPTIONS, diagnosis.TOOL_CHOICE):
-        return None
-    values = (switches(s.model, s.counted.conversation, s.wishes) for s in (before, after))
-    return [
-        json.dumps(options if miss.cause is diagnosis.OPTIONS else choice or "auto")
-        for options, choice in values
-    ]
-
-
-def _excerpts(before: Subject, after: Subject, miss: Miss) -> tuple[str, ...]:
+def _excerpts(before: Inspected, after: Inspected, miss: Miss) -> tuple[str, ...]:
+    """What the two share, and how each goes on. For a cause outside the messages, its two values."""
+    if old := _setting(before, miss.cause):
+        return "", old, _setting(after, miss.cause)
+    rendered = before.prompt.rendered, after.prompt.rendered
     if miss.cause is diagnosis.IMAGE:
-        images = before.counted.conversation.images, after.counted.conversation.images
+        images = [own.conversation.images for own in rendered]
         nth = common_start(*images)
         return "", *(
             f"[image, {describe_image(own[nth])['preview']}]" if own[nth:] else "[no image]" for own in images
         )
-    old, new = joined(before.counted.prompt), joined(after.counted.prompt)
+    old, new = (own.text for own in rendered)
     start = common_start(old, new)
-    return (
-        old[max(start - _SHARED, 0) : start],
-        old[start : start + _DIFFERING],
-        new[start : start + _DIFFERING],
-    )
+    shared = old[max(start - _SHARED, 0) : start]
+    return shared, old[start : start + _DIFFERING], new[start : start + _DIFFERING]
 
 
-def _describe(before: Subject, after: Subject, place: Place) -> Json | None:
-    subject = before if place.is_in_previous else after
-    kind, number, given = subject.stretches[place.position].content
-    if kind == "end":  # what changed left no stretch of its own
-        return None
-    if isinstance(given, Image):
-        described = describe_image(given)
+def _setting(inspected: Inspected, cause: Cause) -> str:
+    options = inspected.prompt.rendered.options
+    match cause:
+        case diagnosis.MODEL:
+            return inspected.model.id
+        case diagnosis.OPTIONS:
+            return json.dumps(options.template)
+        case diagnosis.TOOL_CHOICE:
+            return json.dumps(options.tool_choice or "auto")
+    return ""
+
+
+def _describe(inspected: Inspected, place: Place) -> Json:
+    given = inspected.request.conversation()
+    if place.kind == "tool":
+        described = describe_tool(given, place.number)
     else:
-        described = (describe_tool if kind == "tool" else describe_message)(
-            subject.counted.conversation, number
+        message = inspected.prompt.rendered.conversation.messages[place.number]  # as the format has it
+        number = next((n for n, own in enumerate(given.messages) if own.path == message.path), 0)
+        is_image = place.image is not None
+        described = (
+            describe_image(message.images[place.image or 0]) if is_image else describe_message(given, number)
         )
     return described | {"in": "previous" if place.is_in_previous else "request"}

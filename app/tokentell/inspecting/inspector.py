@@ -1,92 +1,89 @@
-"""The answer to a question about a text or a request."""
+"""The answer of /v1/inspect, about a text or a request."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from tokentell.accounts.prices import Prices, money
-from tokentell.caching.blocks import block_hashes
-from tokentell.caching.index import PrefixIndex
+from tokentell.caching.index import BlockIndex
 from tokentell.conversation import Json
-from tokentell.counting.parts import breakdown
-from tokentell.counting.requests import count_request
-from tokentell.counting.tokens import count_conversation, joined, text_prompt
 from tokentell.errors import DatabaseUnavailable, OverLimit
-from tokentell.exchange import Usage
-from tokentell.formats.question import Question
+from tokentell.events import Usage
+from tokentell.formats.inspect_request import InspectRequest
 from tokentell.formats.request import Request
 from tokentell.inspecting.alternatives import on_models, under_options
 from tokentell.inspecting.divergence import divergence
-from tokentell.inspecting.subject import Subject, read_subject
-from tokentell.limits import LISTED, POSITIONS, PROMPT, REQUESTS_WORTH, fullness, utf8_length
-from tokentell.models.catalogue import Catalogue
+from tokentell.inspecting.inspected import Inspected, read_inspected
+from tokentell.limits import LISTED, PROMPT, REQUESTS_WORTH, limit_share, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt
+from tokentell.prompts.breakdown import breakdown
+from tokentell.prompts.preparer import Preparer
+from tokentell.prompts.render import joined
+from tokentell.prompts.text import count_text_field, text_prompt
 
 
 @dataclass
 class Inspector:
-    catalogue: Catalogue
-    context_window: Callable[[ServedModel], int | None]
-    index: PrefixIndex
+    preparer: Preparer
+    index: BlockIndex
 
-    def answer(self, question: Question, key_id: str | None) -> Json:
+    def answer(self, asked: InspectRequest, key_id: str | None) -> Json:
         """With no key there is no forecast. Nothing is stored either way."""
-        others = [self.catalogue.find(name) for name in question.models]
-        if question.text is not None:
-            return self._about_text(question, question.text, others)
-        assert question.request is not None
-        subject = read_subject(self.catalogue, "request", question.format, question.request, question.model)
-        model, _, counted, stretches = subject
-        _check_work(question, fullness(counted.size))
-        answer = self._heading(model, counted.tokens) | {
-            "parts": breakdown(model, counted, stretches),
-            "forecast": key_id and self._forecast(subject, key_id),
-        }
-        if question.previous is not None:
-            named = "previous", question.previous_format, question.previous, question.model
-            answer["divergence"] = divergence(read_subject(self.catalogue, *named), subject)
-        if others:
-            answer["models"] = on_models(
-                others, lambda other: count_conversation(other, counted.conversation).tokens
-            )
-        if question.options or question.efforts:
-            answer["options"] = under_options(model, counted.conversation, question)
-        return answer | _included(question, model, counted.prompt, sum(map(len, counted.runs)))
+        others = [self.preparer.catalogue.find(name) for name in asked.models]
+        if asked.text is not None:
+            return self._about_text(asked, asked.text, others)
 
-    def _about_text(self, question: Question, text: str, others: list[ServedModel]) -> Json:
-        model, request = self.catalogue.find(question.model), Request(question.model, text, None)
-        tokens = count_request(model, request)
-        _check_work(question, utf8_length(text) / PROMPT.most)
+        def read(field: str, format_name: str, body: Json) -> Inspected:
+            return read_inspected(self.preparer, field, format_name, body, asked.model, key_id or "")
+
+        assert asked.request is not None
+        model, request, prompt = inspected = read("request", asked.format, asked.request)
+        _check_work(asked, limit_share(prompt.size))
+        answer = self._heading(model, prompt.tokens) | {
+            "parts": breakdown(prompt),
+            "forecast": key_id and self._forecast(inspected),
+        }
+        if asked.previous is not None:
+            answer["divergence"] = divergence(
+                read("previous", asked.previous_format, asked.previous), inspected
+            )
+        if others:
+            answer["models"] = on_models(self.preparer, others, request)
+        if asked.options or asked.efforts:
+            answer["options"] = under_options(inspected, asked)
+        return answer | _included(asked, model, prompt.rendered.segments, prompt.whole.text_tokens)
+
+    def _about_text(self, asked: InspectRequest, text: str, others: list[ServedModel]) -> Json:
+        model = self.preparer.catalogue.find(asked.model)
+        tokens = count_text_field(model, text)
+        _check_work(asked, utf8_length(text) / PROMPT.most)
         answer = self._heading(model, tokens) | {
             "parts": [{"type": "text", "tokens": tokens}],
             "forecast": None,
         }
         if others:
-            answer["models"] = on_models(others, lambda other: count_request(other, request))
-        return answer | _included(question, model, text_prompt(model, text), tokens)
+            answer["models"] = on_models(self.preparer, others, Request(asked.model, text=text))
+        return answer | _included(asked, model, text_prompt(model, text), tokens)
 
     def _heading(self, model: ServedModel, tokens: int) -> Json:
-        window = self.context_window(model)
+        window = self.preparer.engine_info.context_window(model)
         share = round(tokens / window, 6) if window else None
         return {"model": model.id, "tokens": tokens, "context_window": window, "context_share": share}
 
-    def _forecast(self, subject: Subject, key_id: str) -> Json | None:
-        model, wishes, counted, _ = subject
-        if counted.tokens > POSITIONS.most:
-            return None
+    def _forecast(self, inspected: Inspected) -> Json | None:
+        model, _, prompt = inspected
         try:
-            blocks = self.index.known_blocks(block_hashes(model, counted, wishes, key_id))
-        except DatabaseUnavailable:  # the rest of the answer is a count, and those go on
+            blocks = self.index.known_blocks(prompt.details.blocks.hashes)
+        except (DatabaseUnavailable, OverLimit):  # the rest of the answer is a count, and those go on
             return None
         forecast = {"cached_tokens": (cached := blocks * model.settings.cache_block_tokens)}
         for name, tokens in ("input_cost", cached), ("uncached_input_cost", 0):
-            cost = Prices.of(model.settings).cost(Usage(counted.tokens, tokens, 0, 0))
+            cost = Prices.of(model.settings).cost(Usage(prompt.tokens, tokens, 0, 0))
             forecast |= money(name, cost if model.has_prices else None)
         return forecast
 
 
-def _check_work(question: Question, share_of_limits: float) -> None:
-    counts = len(question.models) + len(question.options) + len(question.efforts)
+def _check_work(asked: InspectRequest, share_of_limits: float) -> None:
+    counts = len(asked.models) + len(asked.options) + len(asked.efforts)
     if counts * share_of_limits > REQUESTS_WORTH:
         most = int(REQUESTS_WORTH / share_of_limits)
         raise OverLimit(
@@ -94,11 +91,11 @@ def _check_work(question: Question, share_of_limits: float) -> None:
         )
 
 
-def _included(question: Question, model: ServedModel, prompt: Prompt, tokens: int) -> Json:
-    included: Json = {"prompt": joined(prompt)} if "prompt" in question.include else {}
-    if {"ids", "pieces"}.intersection(question.include):
+def _included(asked: InspectRequest, model: ServedModel, prompt: Prompt, tokens: int) -> Json:
+    included: Json = {"prompt": joined(prompt)} if "prompt" in asked.include else {}
+    if {"ids", "pieces"}.intersection(asked.include):
         LISTED.check(tokens)
         ids = model.tokenizer.encode(prompt)
-        included |= {"ids": ids} if "ids" in question.include else {}
-        included |= {"pieces": model.tokenizer.pieces(ids)} if "pieces" in question.include else {}
+        included |= {"ids": ids} if "ids" in asked.include else {}
+        included |= {"pieces": model.tokenizer.pieces(ids)} if "pieces" in asked.include else {}
     return included

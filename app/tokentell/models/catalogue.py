@@ -8,7 +8,7 @@ from dataclasses import replace
 from tokentell.errors import SettingsError, UnknownModel
 from tokentell.heap import return_free_memory
 from tokentell.models.discovery import Discovery, Offer, discover
-from tokentell.models.files import Shelf
+from tokentell.models.files import FileCache
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Family, Model
 from tokentell.settings import ModelSettings, Settings
@@ -24,11 +24,11 @@ class Catalogue:
         self.problems = [problem for plugin in plugins for problem in plugin.problems]
         self.with_closed: list[ServedModel] = []
         self._by_name: dict[str, ServedModel] = {}
-        shelf = Shelf(settings.models_dir, brief)
+        file_cache = FileCache(settings.models_dir, brief)
         for offer, model_settings in _configured(offers, settings):
             if model_settings.enabled:
                 model = _overridden(offer.model, model_settings)
-                self.with_closed.append(ServedModel(model, offer.family, model_settings, shelf))
+                self.with_closed.append(ServedModel(model, offer.family, model_settings, file_cache))
                 self._by_name[model.id.lower()] = self.with_closed[-1]
         for served in self.with_closed:
             for alias in served.settings.aliases:

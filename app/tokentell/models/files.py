@@ -15,7 +15,7 @@ Pin = Literal["pinned", "differs", "no pin"]
 
 
 @dataclass
-class Shelf:
+class FileCache:
     """What the models of one catalogue have in common."""
 
     models_dir: Path | None
@@ -31,10 +31,10 @@ class LocatedFiles(ModelFiles):
     """One attempt at loading. It notes the files that the family asked for, with their sha256."""
 
     def __init__(
-        self, model: Model, folder: Path | None, shelf: Shelf, *, use_hub: bool, download: bool
+        self, model: Model, folder: Path | None, file_cache: FileCache, *, use_hub: bool, download: bool
     ) -> None:
-        self._model, self._folder, self._shared = model, folder, shelf.loaded
-        self._use_hub, self._download, self.brief = use_hub, download, shelf.brief
+        self._model, self._folder, self._shared = model, folder, file_cache.loaded
+        self._use_hub, self._download, self.brief = use_hub, download, file_cache.brief
         self.used: dict[str, Path] = {}
         self._digests: dict[str, str] = {}
 

@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from tokentell.conversation import Conversation, Json, Message
 from tokentell.errors import ModelUnavailable, SettingsError, Uncountable
-from tokentell.exchange import Thinking
-from tokentell.models.files import LocatedFiles, NotDownloaded, Shelf
+from tokentell.models.boundary import TurnBoundary, turn_boundary
+from tokentell.models.files import FileCache, LocatedFiles, NotDownloaded
 from tokentell.models.lazy import Lazy
+from tokentell.options import Thinking
 from tokentell.plugin import Family, Model, ModelFiles, Renderer, Segment, Tokenizer
 from tokentell.settings import ModelSettings
 
@@ -24,15 +25,15 @@ _GREETING = Conversation((Message("user", ("Hello",)),))
 
 
 class ServedModel:
-    def __init__(self, model: Model, family: Family, settings: ModelSettings, shelf: Shelf) -> None:
+    def __init__(self, model: Model, family: Family, settings: ModelSettings, file_cache: FileCache) -> None:
         self.id, self.model, self.settings = model.id, model, settings
-        self.is_closed, self.engine_model = settings.closed, settings.engine_model or model.id
-        self.family, self._shelf = family, shelf
-        folder = settings.folder or (shelf.models_dir and Path(shelf.models_dir, model.repository))
+        self.is_closed = settings.closed
+        self.family, self._file_cache = family, file_cache
+        folder = settings.folder or (file_cache.models_dir and Path(file_cache.models_dir, model.repository))
         self._folder = Path(folder) if folder else None
         self._tokenizer = Lazy(partial(self._load_on_demand, family.tokenizer))
         self._renderer = Lazy(partial(self._load_on_demand, self._checked_renderer))
-        self._independent: bool | None = None
+        self._boundary: list[TurnBoundary | None] = []  # empty until it is asked for
         self._check_option_values()
 
     @property
@@ -44,6 +45,10 @@ class ServedModel:
         return self._renderer.get()
 
     @property
+    def engine_model(self) -> str:
+        return self.settings.engine_model or self.id
+
+    @property
     def is_loaded(self) -> bool:
         return self._tokenizer.value is not None
 
@@ -52,21 +57,29 @@ class ServedModel:
         return None not in (self.settings.input_price, self.settings.output_price)
 
     @property
-    def has_independent_turns(self) -> bool:
+    def turn_boundary(self) -> TurnBoundary | None:
+        """Where its prompts can be cut between turns, if they can."""
         # Not a cached_property: on Python 3.11 its one lock would hold every model up behind a download.
-        if self._independent is None:
-            self._independent = self.tokenizer.is_boundary(self.renderer.quirks.turn_start)
-        return self._independent
+        if not self._boundary:
+            greeting = self.renderer.render(self.renderer.adapt(_GREETING), self.default_options)
+            self._boundary = [turn_boundary(self.tokenizer, self.renderer.quirks.turn_start, greeting)]
+        return self._boundary[0]
 
-    def template_options(self, thinking: Thinking | None) -> Json:
-        """Every option with its value, so that no default of the engine's own can differ from the count's."""
-        known = self.model.options
-        defaults = {name: values[0] for name, values in (known or {}).items() if values}
-        switched = self.family.options(thinking) if thinking else {}
-        return (
-            defaults
-            | self.settings.options
-            | {n: v for n, v in switched.items() if known is None or n in known}
+    @property
+    def default_options(self) -> Json:
+        """The operator's template options, and the maker's for the rest."""
+        makers = {name: values[0] for name, values in (self.model.options or {}).items() if values}
+        return makers | self.settings.options
+
+    def thinking_options(self, thinking: Thinking | None) -> Json:
+        """The template options that a caller's thinking switch sets on this model."""
+        switched, known = self.family.options(thinking) if thinking else {}, self.model.options
+        return {name: value for name, value in switched.items() if known is None or name in known}
+
+    def has_option(self, name: str) -> bool:
+        """Whether the family lists it, or else the template is known to read it."""
+        return name in (
+            (self.renderer.option_names or ()) if self.model.options is None else self.model.options
         )
 
     def option_fault(self, name: str, value: object) -> str | None:
@@ -83,7 +96,7 @@ class ServedModel:
 
     def files(self, *, download: bool) -> LocatedFiles:
         use_hub = self.settings.folder is None
-        return LocatedFiles(self.model, self._folder, self._shelf, use_hub=use_hub, download=download)
+        return LocatedFiles(self.model, self._folder, self._file_cache, use_hub=use_hub, download=download)
 
     def load_tokenizer(self, files: LocatedFiles) -> None:
         self._tokenizer.value = self._load(self.family.tokenizer, files)
@@ -130,7 +143,7 @@ class ServedModel:
             for name in options.keys() - known:
                 raise SettingsError(f"{self._setting(name)}: the chat template has no such option")
         try:
-            prompt = renderer.render(renderer.adapt(_GREETING), options)
+            prompt = renderer.render(renderer.adapt(_GREETING), self.default_options)
         except Uncountable as error:
             if options:
                 raise SettingsError(f"{self._setting(', '.join(options))}: {error}") from error

@@ -1,17 +1,17 @@
 """All that a model family may import."""
 
+from tokentell.backends.fast_tokenizer import FastTokenizer
+from tokentell.backends.ranks_tokenizer import RanksTokenizer
+from tokentell.backends.sentencepiece_tokenizer import SentencePieceTokenizer
+from tokentell.backends.template import TemplateRenderer
 from tokentell.conversation import Conversation, Image, Json, Message, Tool, ToolCall, with_sorted_keys
 from tokentell.errors import ModelUnavailable, Uncountable
-from tokentell.exchange import Thinking
 from tokentell.limits import PROMPT as PROMPT_LIMIT
+from tokentell.options import Thinking
 from tokentell.plugin.family import Family
-from tokentell.plugin.fast_tokenizer import FastTokenizer
 from tokentell.plugin.model import Model, ModelFiles
 from tokentell.plugin.quirks import Quirks, stray_result
-from tokentell.plugin.ranks_tokenizer import RanksTokenizer
 from tokentell.plugin.renderer import Options, Renderer
-from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
-from tokentell.plugin.template import TemplateRenderer
 from tokentell.plugin.tokenizer import IdList, Prompt, Run, Segment, Tokenizer
 
 __all__ = [

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from tokentell.backends.config import CONFIG_FILES
+from tokentell.backends.fast_tokenizer import FastTokenizer
+from tokentell.backends.sentencepiece_tokenizer import SentencePieceTokenizer
+from tokentell.backends.template import TemplateRenderer
 from tokentell.errors import ModelUnavailable
-from tokentell.exchange import Thinking
-from tokentell.plugin.config import CONFIG_FILES
-from tokentell.plugin.fast_tokenizer import FastTokenizer
+from tokentell.options import Thinking
 from tokentell.plugin.model import Model, ModelFiles
 from tokentell.plugin.quirks import Quirks
 from tokentell.plugin.renderer import Options, Renderer
-from tokentell.plugin.sentencepiece_tokenizer import SentencePieceTokenizer
-from tokentell.plugin.template import TemplateRenderer
 from tokentell.plugin.tokenizer import Tokenizer
 
 _BACKENDS: dict[str, type[Tokenizer]] = {

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Literal
 
 from tokentell.conversation import Conversation, Message
 from tokentell.errors import Uncountable
+from tokentell.options import EngineType
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Quirks:
     results: bool = True  # tool results; else they are refused
     stray_results: bool = True  # a result after a turn that made no call; else it is refused
     named_results: bool = False  # a result is signed with its tool's name
+    writes_tool_choice: bool = False  # the renderer is given it
+    writes_response_format: tuple[EngineType, ...] = ()  # likewise, for the engines that write it
 
     # The markup that opens every assistant turn, given only if the format lays out a turn with no
-    # regard to earlier ones, and looks ahead only for a user message or an assistant's with no calls.
-    # Settled turns are then counted once.
+    # regard to earlier ones. Settled turns are then prepared once.
     turn_start: str = ""
+    # What it may look for in later turns: a user message, and an assistant's with no calls.
+    looks_ahead_for: tuple[Literal["user", "answer"], ...] = ("user", "answer")
 
     def adapt(self, conversation: Conversation) -> Conversation:
         messages: list[Message] = []

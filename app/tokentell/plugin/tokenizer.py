@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 
 class Segment(NamedTuple):
-    """A stretch of a prompt that is encoded on its own. Most prompts are one segment."""
+    """A piece of a prompt that is encoded on its own. Most prompts are one segment."""
 
     text: str
     special: bool = True  # False where text that spells a special token stays ordinary text
@@ -53,7 +53,7 @@ class Tokenizer(ABC):
         return sum(map(len, self.runs(self.cut(prompt))))
 
     def count_each(self, segments: Sequence[Segment]) -> list[int]:
-        """In one call to the engine."""
+        """Count each segment by itself, in one call to the backend."""
         if self.cut(segments) == segments:
             return list(map(len, self.runs(segments)))
         pieces = [self.cut([segment]) for segment in segments]
@@ -71,17 +71,6 @@ class Tokenizer(ABC):
             return None
         decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         return [decode(spelled[token] or b"") for token in ids]
-
-    def is_boundary(self, markup: str) -> bool:
-        """Whether what follows this markup is encoded alike, whatever came before it.
-
-        It is where the markup holds an added token, and no token can begin before it and reach into it.
-        """
-        return any(token in markup for token in self.added_tokens) and not any(
-            markup.startswith(token[start:]) or token.startswith(markup, start)
-            for token in self.added_tokens
-            for start in range(1, len(token))
-        )
 
     def may_resume(self, offset: int, before: str | None, after: str) -> bool:
         """For a tokenizer that cuts by position: whether `after` is cut alike wherever it stands.

@@ -4,11 +4,12 @@ import tomllib
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
 from tokentell.errors import SettingsError
+from tokentell.options import EngineType
 from tokentell.settings.values import ModelSettings, checked_folder
 
 
@@ -54,6 +55,7 @@ class _ModelTable(_Table):
             error="Not an http(s) URL that ends in /v1, as in http://127.0.0.1:8001/v1.",
         )
     )
+    engine_type = fields.String(validate=validate.OneOf(get_args(EngineType)))
     engine_model = _text()
     engine_key = fields.String(validate=validate.Regexp(r"[!-~]+\Z", error="Not ASCII without spaces."))
     engine_timeout = _seconds()

@@ -10,6 +10,7 @@ from typing import Any
 import platformdirs
 
 from tokentell.errors import SettingsError
+from tokentell.options import EngineType
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class ModelSettings:
     vision: bool | None = None
     closed: bool = False
     engine_url: str | None = None
+    engine_type: EngineType | None = None  # None: what the engine says that it is
     engine_model: str | None = None
     engine_key: str | None = field(default=None, repr=False)
     engine_timeout: float = 600

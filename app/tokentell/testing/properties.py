@@ -6,12 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tokentell.conversation import Json
-from tokentell.counting.layout import layout
-from tokentell.counting.memory import BodyCounter
-from tokentell.counting.tokens import count_conversation, count_text, count_texts, render
 from tokentell.errors import InvalidRequest, ModelUnavailable, Uncountable
-from tokentell.exchange import Thinking
+from tokentell.formats.body import SMALLEST_SPLIT, Body
+from tokentell.options import Thinking
 from tokentell.plugin import Family, Renderer, TemplateRenderer
+from tokentell.prompts.breakdown import breakdown
+from tokentell.prompts.incremental import PrefixCache
+from tokentell.prompts.preparer import Preparer
+from tokentell.prompts.text import count_text, count_texts
 from tokentell.testing import samples
 from tokentell.testing.samples import ANSWER, ARGUMENTS, QUESTION, TOOLS, say, tool_loop
 from tokentell.testing.trial import CheckFailed, Trial, require, require_same
@@ -78,18 +80,18 @@ def a_later_system_message_leaves_the_earlier_prompt_alone(trial: Trial) -> None
 
 
 def the_fast_path_equals_the_plain_one(trial: Trial) -> None:
-    counter = BodyCounter(trial.catalogue, smallest_bytes=0)
+    preparer = Preparer(trial.catalogue, PrefixCache(lifetime_seconds=3600))
     for request in (request for seed in range(4) for request in samples.growing(seed)):
         with suppress(Uncountable):
-            plain = count_conversation(trial.model, trial.read(request)).tokens
-            fast = counter.count("chat", trial.body(request), owner="")
+            plain = trial.prepare(request).tokens
+            padded = Body("chat", trial.body(request) + b" " * SMALLEST_SPLIT)
+            fast = preparer.count_body(trial.model, padded, key_id="")
             require(
-                fast.tokens == plain,
-                f"{len(request['messages'])} messages count {plain} whole, and {fast.tokens} with their "
-                "start remembered. A turn's layout depends on others: take `turn_start` out of the quirks.",
+                fast == plain,
+                f"{len(request['messages'])} messages count {plain} whole, and {fast} with their "
+                "start remembered. A turn's layout depends on others: mend `looks_ahead_for`, or "
+                "take `turn_start` out of the quirks.",
             )
-            if fast.remember:
-                fast.remember()
     texts = ["Seven jars", "", " 罐子\n", "Seven jars"]
     require(
         count_texts(trial.model, texts) == [count_text(trial.model, text) for text in texts],
@@ -100,9 +102,7 @@ def the_fast_path_equals_the_plain_one(trial: Trial) -> None:
 def hard_input_is_survived(trial: Trial) -> None:
     for name, request in samples.hard():
         try:
-            conversation = trial.read(request)
-            count_conversation(trial.model, conversation)
-            layout(trial.model, conversation)
+            breakdown(trial.prepare(request))
         except InvalidRequest:
             continue
         except (ModelUnavailable, KeyboardInterrupt):
@@ -114,7 +114,7 @@ def hard_input_is_survived(trial: Trial) -> None:
 
 
 def every_option_can_be_set(trial: Trial) -> None:
-    model, conversation = trial.model, trial.read({"messages": [QUESTION]})
+    model = trial.model
     listed = [{name: value} for name, values in (model.model.options or {}).items() for value in values or ()]
     switched = (Thinking("off"), Thinking("adaptive"), Thinking("on", "low"), Thinking("on", "max"))
     declared = [other.options for other in model.family.models]
@@ -122,9 +122,9 @@ def every_option_can_be_set(trial: Trial) -> None:
         given = {name for thinking in switched for name in model.family.options(thinking)}
         unknown = given.difference(*filter(None, declared))
         require(not unknown, f"Family.options gives {unknown}, which is dropped. List it in Model.options.")
-    for options in (*listed, *map(model.template_options, switched)):
+    for options in (*listed, *map(model.thinking_options, switched)):
         try:
-            render(model, conversation, options)
+            trial.prepare({"messages": [QUESTION]}, **options)
         except Uncountable as error:
             raise CheckFailed(
                 f"It refuses {options} ({error}). Mend Model.options or Family.options."

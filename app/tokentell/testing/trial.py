@@ -2,13 +2,14 @@
 
 import json
 
-from tokentell.conversation import Conversation, Json
-from tokentell.counting.marks import common_start
-from tokentell.counting.tokens import joined, render
+from tokentell.caching.blocks import common_start
+from tokentell.conversation import Json
 from tokentell.errors import Uncountable
-from tokentell.formats import FORMATS
+from tokentell.formats import read_request
 from tokentell.formats.json_text import parse_json
 from tokentell.models.catalogue import Catalogue
+from tokentell.prompts.options import ResolvedOptions
+from tokentell.prompts.prepare import PreparedPrompt, prepare
 
 
 class CheckFailed(AssertionError):
@@ -22,15 +23,15 @@ class Trial:
     def body(self, request: Json) -> bytes:
         return json.dumps({"model": self.model.id, **request}).encode()
 
-    def read(self, request: Json, format_name: str = "chat") -> Conversation:
-        draft = FORMATS[format_name].read(parse_json(self.body(request))).draft
-        assert draft
-        return draft.conversation()
+    def prepare(self, request: Json, format_name: str = "chat", **options: object) -> PreparedPrompt:
+        """Prepare a request whole, with these template options laid over the model's defaults."""
+        conversation = read_request(format_name, parse_json(self.body(request))).conversation()
+        return prepare(self.model, conversation, ResolvedOptions(self.model.default_options | options))
 
     def prompt(self, request: Json, format_name: str = "chat") -> str | None:
         """None for a refusal, which loses nothing."""
         try:
-            return joined(render(self.model, self.read(request, format_name)))
+            return self.prepare(request, format_name).rendered.text
         except Uncountable:
             return None
 

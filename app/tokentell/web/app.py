@@ -5,7 +5,6 @@ import os
 from flask import Flask
 
 from tokentell.accounts.accounts import Accounts
-from tokentell.counting.memory import BodyCounter
 from tokentell.errors import TokentellError
 from tokentell.gateway.gateway import Gateway
 from tokentell.inspecting.inspector import Inspector
@@ -36,9 +35,8 @@ from tokentell.web.logs import configure_logging
 from tokentell.web.observe import observed
 
 
-def create_app(
-    catalogue: Catalogue, accounts: Accounts, gateway: Gateway, metrics_token: str | None = None
-) -> Flask:
+def create_app(accounts: Accounts, gateway: Gateway, metrics_token: str | None = None) -> Flask:
+    preparer, catalogue = gateway.preparer, gateway.preparer.catalogue
     app = LeanFlask(__name__, static_folder=None)
     app.url_map.merge_slashes = False  # it would answer with a redirect
     app.wsgi_app = observed(app.wsgi_app, gateway.metrics if metrics_token else None)  # type: ignore[method-assign, assignment]
@@ -49,16 +47,11 @@ def create_app(
     app.register_blueprint(openapi.blueprint())
     if metrics_token:
         app.register_blueprint(metrics.blueprint(gateway.metrics, metrics_token))
-    counter = BodyCounter(catalogue)
-    for endpoint in tokenize, count_tokens, input_tokens:
-        app.register_blueprint(endpoint.blueprint(counter))
-    app.register_blueprint(batch.blueprint(catalogue))
-    app.register_blueprint(
-        inspect.blueprint(Inspector(catalogue, gateway.engines.context_window, gateway.index))
-    )
+    for endpoint in tokenize, count_tokens, input_tokens, batch, models:
+        app.register_blueprint(endpoint.blueprint(preparer))
+    app.register_blueprint(inspect.blueprint(Inspector(preparer, gateway.cache.index)))
     for served in chat_completions, messages, responses:
-        app.register_blueprint(served.blueprint(counter, gateway))
-    app.register_blueprint(models.blueprint(catalogue, gateway))
+        app.register_blueprint(served.blueprint(gateway))
     app.register_blueprint(usage.blueprint(catalogue, accounts.usage))
     app.register_blueprint(balance.blueprint(accounts.ledger))
     return app
@@ -80,4 +73,4 @@ def app_from_environment() -> Flask:
     os.register_at_fork(after_in_child=accounts.checker.follow_store)
     if settings.metrics_token:
         share_across_workers()
-    return create_app(catalogue, accounts, Gateway.configured(settings, accounts), settings.metrics_token)
+    return create_app(accounts, Gateway.configured(settings, catalogue, accounts), settings.metrics_token)

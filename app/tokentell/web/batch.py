@@ -6,15 +6,14 @@ from typing import Any
 from flask import Blueprint, Response
 
 from tokentell.conversation import Json
-from tokentell.counting.requests import MAX_TEXT_BYTES, count_request
-from tokentell.counting.tokens import count_conversation, count_texts
 from tokentell.errors import OverLimit, TokentellError, TooLarge, Uncountable
-from tokentell.formats import FORMATS
+from tokentell.formats import read_request
 from tokentell.formats.batch import BatchSchema
 from tokentell.formats.json_text import parse_json
 from tokentell.limits import PROMPT, REQUESTS_WORTH, Limit
-from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
+from tokentell.prompts.preparer import Preparer
+from tokentell.prompts.text import MAX_TEXT_BYTES, count_texts
 from tokentell.web.body import json_body, json_reply
 from tokentell.web.errors import error_detail
 
@@ -24,19 +23,19 @@ MAX_ITEMS = 10_000
 _SURELY_SHORT = MAX_TEXT_BYTES // 4  # characters
 
 
-def blueprint(catalogue: Catalogue) -> Blueprint:
+def blueprint(preparer: Preparer) -> Blueprint:
     routes, schema = Blueprint("batch", __name__), BatchSchema()
 
     @routes.post(PATH)
     def batch() -> Response:
         request = schema.read(parse_json(json_body()))
-        model = catalogue.find(request.model)
+        model = preparer.catalogue.find(request.model)
         if len(items := request.items) > MAX_ITEMS:
             raise TooLarge(f"a batch holds at most {MAX_ITEMS} items")
         counts = _count_texts_together(model, items)
         total: Counter[Limit] = Counter()
         results = [
-            {"tokens": counts[index]} if index in counts else _result(model, item, total)
+            {"tokens": counts[index]} if index in counts else _result(preparer, model, item, total)
             for index, item in enumerate(items)
         ]
         return json_reply({"model": model.id, "results": results})
@@ -55,19 +54,19 @@ def _count_texts_together(model: ServedModel, items: list[Any]) -> dict[int, int
         return {}  # counting them one by one finds which
 
 
-def _result(model: ServedModel, item: Any, total: Counter[Limit]) -> Json:
+def _result(preparer: Preparer, model: ServedModel, item: Any, total: Counter[Limit]) -> Json:
     """An item past a limit fails the whole batch: each of 10,000 could take seconds to get there."""
     fields = {"text": item} if isinstance(item, str) else item
     try:
-        request = FORMATS["chat"].read({"model": model.id, **fields} if isinstance(fields, dict) else fields)
+        request = read_request("chat", {"model": model.id, **fields} if isinstance(fields, dict) else fields)
         if request.model.lower() not in map(str.lower, [model.id, *model.settings.aliases]):
             raise Uncountable(f"this item names {request.model}, and a batch is for one model")
-        if request.text is not None or request.draft is None:
-            return {"tokens": count_request(model, request)}
-        _add_up(total, request.draft.size)
-        counted = count_conversation(model, request.draft.conversation())
-        _add_up(total, {PROMPT: counted.size[PROMPT]})
-        return {"tokens": counted.tokens}
+        if request.builder is None:
+            return {"tokens": preparer.count(model, request)}
+        _add_up(total, request.builder.size)
+        prompt = preparer.prepare_whole(model, request)
+        _add_up(total, {PROMPT: prompt.size[PROMPT]})
+        return {"tokens": prompt.tokens}
     except OverLimit:
         raise
     except TokentellError as error:

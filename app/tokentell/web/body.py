@@ -1,7 +1,6 @@
 """JSON bodies, in and out."""
 
 import re
-from collections.abc import Callable
 
 import msgspec
 from flask import Response, request
@@ -33,8 +32,5 @@ def json_body() -> bytes:
     return bytes(data)
 
 
-def json_reply(body: Json, status: int = 200, afterwards: Callable[[], None] | None = None) -> Response:
-    response = JsonResponse(_encode(body) + b"\n", status, content_type="application/json")
-    if afterwards:
-        response.call_on_close(afterwards)
-    return response
+def json_reply(body: Json, status: int = 200) -> Response:
+    return JsonResponse(_encode(body) + b"\n", status, content_type="application/json")

@@ -2,18 +2,17 @@
 
 from flask import Blueprint, Response
 
-from tokentell.counting.memory import BodyCounter
 from tokentell.gateway.gateway import Gateway
 from tokentell.web.generate import generate
 
 PATH = "/v1/chat/completions"
 
 
-def blueprint(counter: BodyCounter, gateway: Gateway) -> Blueprint:
+def blueprint(gateway: Gateway) -> Blueprint:
     routes = Blueprint("chat_completions", __name__)
 
     @routes.post(PATH)
     def chat_completions() -> Response:
-        return generate("chat", counter, gateway)
+        return generate("chat", gateway)
 
     return routes

@@ -1,8 +1,12 @@
 """POST /v1/messages/count_tokens: an Anthropic Messages request."""
 
+from dataclasses import replace
+
 from flask import Blueprint, Response
 
-from tokentell.counting.memory import BodyCounter
+from tokentell.formats.body import Body
+from tokentell.prompts.options import resolve
+from tokentell.prompts.preparer import Preparer
 from tokentell.web.auth import caller_id
 from tokentell.web.body import json_body, json_reply
 from tokentell.web.errors import count_tokens_error
@@ -10,13 +14,23 @@ from tokentell.web.errors import count_tokens_error
 PATH = "/v1/messages/count_tokens"
 
 
-def blueprint(counter: BodyCounter) -> Blueprint:
+def blueprint(preparer: Preparer) -> Blueprint:
     routes = Blueprint("count_tokens", __name__)
     routes.register_error_handler(Exception, count_tokens_error)
 
     @routes.post(PATH)
     def count_tokens() -> Response:
-        count = counter.count("messages", json_body(), caller_id())
-        return json_reply({"input_tokens": count.tokens}, afterwards=count.remember)
+        """By this endpoint's contract, `thinking` and `tool_choice` do not change `input_tokens`."""
+        model = preparer.find_model(body := Body("messages", json_body()))
+        as_sent = preparer.prepare_body(model, body, caller_id())
+        reply = {"input_tokens": as_sent.tokens}
+        options = body.heading.options
+        if options.thinking_type or options.tool_choice:
+            without, resolved = replace(options, thinking_type="", tool_choice=None), as_sent.rendered.options
+            if resolve(model, without, resolved.engine) != resolved:
+                reply["input_tokens"] = preparer.count_body(model, body, caller_id(), without)
+        if reply["input_tokens"] != as_sent.tokens:
+            reply["input_tokens_as_sent"] = as_sent.tokens
+        return json_reply(reply)
 
     return routes

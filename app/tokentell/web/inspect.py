@@ -2,8 +2,8 @@
 
 from flask import Blueprint, Response
 
+from tokentell.formats.inspect_request import InspectRequestSchema
 from tokentell.formats.json_text import parse_json
-from tokentell.formats.question import QuestionSchema
 from tokentell.inspecting.inspector import Inspector
 from tokentell.web.auth import caller_id
 from tokentell.web.body import json_body, json_reply
@@ -12,7 +12,7 @@ PATH = "/v1/inspect"
 
 
 def blueprint(inspector: Inspector) -> Blueprint:
-    routes, schema = Blueprint("inspect", __name__), QuestionSchema()
+    routes, schema = Blueprint("inspect", __name__), InspectRequestSchema()
 
     @routes.post(PATH)
     def inspect() -> Response:

@@ -2,7 +2,6 @@
 
 from flask import Blueprint, Response
 
-from tokentell.counting.memory import BodyCounter
 from tokentell.gateway.gateway import Gateway
 from tokentell.web.errors import anthropic_error
 from tokentell.web.generate import generate
@@ -10,12 +9,12 @@ from tokentell.web.generate import generate
 PATH = "/v1/messages"
 
 
-def blueprint(counter: BodyCounter, gateway: Gateway) -> Blueprint:
+def blueprint(gateway: Gateway) -> Blueprint:
     routes = Blueprint("messages", __name__)
     routes.register_error_handler(Exception, anthropic_error)
 
     @routes.post(PATH)
     def messages() -> Response:
-        return generate("messages", counter, gateway)
+        return generate("messages", gateway)
 
     return routes

@@ -8,10 +8,10 @@ from werkzeug.exceptions import NotFound
 
 from tokentell.accounts.prices import Prices
 from tokentell.conversation import Json
+from tokentell.engines.info import EngineInfo
 from tokentell.errors import UnknownModel
-from tokentell.gateway.gateway import Gateway
-from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
+from tokentell.prompts.preparer import Preparer
 from tokentell.web import (
     batch,
     chat_completions,
@@ -27,27 +27,27 @@ _COUNTING = (tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH, in
 _GENERATION = (chat_completions.PATH, messages.PATH, responses.PATH)
 
 
-def blueprint(catalogue: Catalogue, gateway: Gateway) -> Blueprint:
-    routes = Blueprint("models", __name__)
+def blueprint(preparer: Preparer) -> Blueprint:
+    routes, catalogue, engines = Blueprint("models", __name__), preparer.catalogue, preparer.engine_info
 
     @routes.get("/v1/models")
     def list_models() -> Json:
         with ThreadPoolExecutor(16) as pool:  # each may ask an engine for its window
-            items = list(pool.map(partial(_item, gateway), catalogue.with_closed))
+            items = list(pool.map(partial(_item, engines), catalogue.with_closed))
         first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
         return {"object": "list", "data": items, "has_more": False, "first_id": first, "last_id": last}
 
     @routes.get("/v1/models/<path:name>")
     def get_model(name: str) -> Json:
         try:
-            return _item(gateway, catalogue.find(name, closed_too=True))
+            return _item(engines, catalogue.find(name, closed_too=True))
         except UnknownModel as error:
             raise NotFound(str(error)) from None
 
     return routes
 
 
-def _item(gateway: Gateway, model: ServedModel) -> Json:
+def _item(engines: EngineInfo, model: ServedModel) -> Json:
     generates = bool(model.settings.engine_url)
     return {
         "id": model.id,
@@ -59,7 +59,7 @@ def _item(gateway: Gateway, model: ServedModel) -> Json:
         "created_at": "1970-01-01T00:00:00Z",
         "lifecycle": "active",
         "aliases": model.settings.aliases,
-        "context_window": gateway.engines.context_window(model),
+        "context_window": engines.context_window(model),
         "loaded": model.is_loaded,
         "endpoints": [*(() if model.is_closed else _COUNTING), *(_GENERATION if generates else ())],
         "capabilities": {"prompt_caching": not model.is_closed, "vision": model.model.vision},

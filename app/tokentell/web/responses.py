@@ -2,18 +2,17 @@
 
 from flask import Blueprint, Response
 
-from tokentell.counting.memory import BodyCounter
 from tokentell.gateway.gateway import Gateway
 from tokentell.web.generate import generate
 
 PATH = "/v1/responses"
 
 
-def blueprint(counter: BodyCounter, gateway: Gateway) -> Blueprint:
+def blueprint(gateway: Gateway) -> Blueprint:
     routes = Blueprint("responses", __name__)
 
     @routes.post(PATH)
     def responses() -> Response:
-        return generate("responses", counter, gateway)
+        return generate("responses", gateway)
 
     return routes

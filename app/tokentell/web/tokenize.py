@@ -2,19 +2,20 @@
 
 from flask import Blueprint, Response
 
-from tokentell.counting.memory import BodyCounter
+from tokentell.formats.body import Body
+from tokentell.prompts.preparer import Preparer
 from tokentell.web.auth import caller_id
 from tokentell.web.body import json_body, json_reply
 
 PATH = "/v1/tokenize"
 
 
-def blueprint(counter: BodyCounter) -> Blueprint:
+def blueprint(preparer: Preparer) -> Blueprint:
     routes = Blueprint("tokenize", __name__)
 
     @routes.post(PATH)
     def tokenize() -> Response:
-        count = counter.count("chat", json_body(), caller_id())
-        return json_reply({"model": count.model.id, "tokens": count.tokens}, afterwards=count.remember)
+        model = preparer.find_model(body := Body("chat", json_body()))
+        return json_reply({"model": model.id, "tokens": preparer.count_body(model, body, caller_id())})
 
     return routes

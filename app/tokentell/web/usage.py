@@ -35,14 +35,14 @@ def blueprint(catalogue: Catalogue, log: UsageLog) -> Blueprint:
         size, model_id = query["limit"], catalogue.published(query["model"])
         selection = Selection(caller_id(), model_id, query["first_day"], query["last_day"])
         found, sums = log.page(selection, size + 1, query["after"]), log.sums(selection, ["date", "model"])
-        rows = [{name: row[name] for name in row if name not in OPERATORS_COLUMNS} for row in found[:size]]
+        rows = list(map(_for_caller, found[:size]))
         return json_reply(
             {
                 "object": "list",
                 "data": rows,
                 "has_more": len(found) > size,
                 "last_id": rows[-1]["request_id"] if rows else None,
-                "totals": totals(sums),
+                "totals": _for_caller(totals(sums)),
                 "by_date": _regrouped(sums, "date"),
                 "by_model": _regrouped(sums, "model"),
             }
@@ -66,4 +66,8 @@ def _read(schema: _Query) -> Json:
 
 def _regrouped(sums: list[Json], name: str) -> list[Json]:
     groups = groupby(sorted(sums, key=itemgetter(name)), itemgetter(name))
-    return [{name: value} | totals(list(group)) for value, group in groups]
+    return [{name: value} | _for_caller(totals(list(group))) for value, group in groups]
+
+
+def _for_caller(row: Json) -> Json:
+    return {name: value for name, value in row.items() if name not in OPERATORS_COLUMNS}

@@ -8,8 +8,15 @@ import json
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from tokentell.plugin import Conversation, Message, Options, Quirks, Renderer, Segment, Tool, ToolCall
-from tokentell_families.deepseek.strings import EFFORT_HIGH, EFFORT_MAX, TOOLS_HEAD, TOOLS_TAIL
+from tokentell.plugin import Conversation, Json, Message, Options, Quirks, Renderer, Segment, Tool, ToolCall
+from tokentell_families.deepseek.strings import (
+    EFFORT_HIGH,
+    EFFORT_MAX,
+    JSON_OBJECT,
+    JSON_SCHEMA,
+    TOOLS_HEAD,
+    TOOLS_TAIL,
+)
 
 BEGIN, END = "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"
 USER, ASSISTANT, DSML = "<｜User｜>", "<｜Assistant｜>", "｜DSML｜"
@@ -19,33 +26,52 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class DeepSeekRenderer(Renderer):
-    quirks = Quirks(later_system=False, turn_start=ASSISTANT)
+    quirks = Quirks(
+        later_system=False, writes_response_format=("sglang",), turn_start=ASSISTANT, looks_ahead_for=()
+    )
+
+    def adapt(self, conversation: Conversation) -> Conversation:
+        """Sort each turn's results into the order of the latest calls."""
+        adapted, messages = super().adapt(conversation), list[Message]()
+        calls: Sequence[ToolCall] = ()
+        for is_assistant, group in groupby(adapted.messages, _is_assistant):
+            run = list(group)
+            if is_assistant:
+                calls = next((message.calls for message in reversed(run) if message.calls), calls)
+            messages += run if is_assistant or len(run) == 1 else _in_call_order(run, calls)
+        return Conversation(tuple(messages), adapted.tools)
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         messages, tools = conversation.messages, conversation.tools
-        thinking = options.get("thinking", True)
-        prompt = [BEGIN, EFFORTS[options.get("reasoning_effort", "high")] if thinking else ""]
+        thinking = options["thinking"]
+        prompt = [BEGIN, EFFORTS[options["reasoning_effort"]] if thinking else ""]
         if messages[0].role == "system":
             prompt.append(messages[0].text)
             messages = messages[1:]
         if tools:
             prompt += ["\n\n", TOOLS_HEAD, "\n".join(map(_declaration, tools)), TOOLS_TAIL]
-        calls: Sequence[ToolCall] = ()
-        for is_assistant, run in groupby(messages, lambda message: message.role == "assistant"):
+        if conversation.response_format:
+            prompt.append(_response_format(conversation.response_format))
+        for is_assistant, run in groupby(messages, _is_assistant):
             if is_assistant:
-                for message in run:
-                    prompt.append(_assistant_turn(message, keep_reasoning=thinking and bool(tools)))
-                    calls = message.calls or calls
+                prompt += [_assistant_turn(m, keep_reasoning=thinking and bool(tools)) for m in run]
             else:
-                prompt += [USER, "\n\n".join(map(_user_piece, _in_call_order(list(run), calls)))]
+                prompt += [USER, "\n\n".join(map(_user_piece, run))]
         prompt += [ASSISTANT, "<think>" if thinking else "</think>"]
         return [Segment("".join(prompt))]
 
 
+def _is_assistant(message: Message) -> bool:
+    return message.role == "assistant"
+
+
 def _declaration(tool: Tool) -> str:
-    return _to_json(
-        {"name": tool.name, "description": tool.description or "", "parameters": tool.parameters or {}}
-    )
+    return _to_json({"name": tool.name, "description": tool.description, "parameters": tool.parameters})
+
+
+def _response_format(shape: Json) -> str:
+    """As the maker's deepseek-recipe writes it, which SGLang runs. vLLM leaves it to the grammar."""
+    return JSON_SCHEMA + _to_json(shape["json_schema"]["schema"]) if "json_schema" in shape else JSON_OBJECT
 
 
 def _in_call_order(turn: list[Message], calls: Sequence[ToolCall]) -> Iterable[Message]:

@@ -43,3 +43,10 @@ TOOLS_HEAD = (
 TOOLS_TAIL = (
     "\n\nYou MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.\n"
 )
+
+JSON_OBJECT = (
+    "\n\nYou are a helpful assistant designed to output JSON.\n"
+    "## Response Format:\n\nReply with JSON object ONLY."
+)
+
+JSON_SCHEMA = "\n\n## Response Format:\n\nYou MUST strictly adhere to the following schema to reply:\n"

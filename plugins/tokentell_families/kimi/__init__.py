@@ -9,7 +9,7 @@ _RANKS = {"tiktoken.model": "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799
 
 
 class Kimi(Family):
-    quirks = Quirks(turn_start="<|im_assistant|>")
+    quirks = Quirks(turn_start="<|im_assistant|>", looks_ahead_for=("answer",))
     models = (
         Model(
             "Kimi-K3-3BIT-REAP",

@@ -9,7 +9,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from tokentell.plugin import Conversation, Message, Options, Quirks, Renderer, Segment, ToolCall, stray_result
+from tokentell.plugin import (
+    Conversation,
+    Json,
+    Message,
+    Options,
+    Quirks,
+    Renderer,
+    Segment,
+    ToolCall,
+    stray_result,
+)
 
 K3_SPECIAL_TOKENS = {"<|end_of_msg|>": 163_586, "<|open|>": 163_587, "<|close|>": 163_588, "<|sep|>": 163_589}
 
@@ -20,6 +30,12 @@ _EFFORT = (
     "channel), supported values include `low`, `medium`, `high`, and `max`.\n"
     "Now the system is invoked with `thinking_effort={}`."
 )
+_TOOL_CHOICE = "The system is invoked with `tool_choice={}`.\nYou MUST {} tools in the next message."
+_RESPONSE_FORMAT = (
+    "The system is invoked with `response_format={}`.\nYour response must be raw JSON data without markdown "
+    "code blocks (```json) or any additional formatting."
+)
+_SCHEMA = "\nThe JSON data must match the following schema:\n```json\n{}\n```"
 _TYPE_NAMES = {
     str: "string",
     int: "number",
@@ -34,20 +50,30 @@ _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort
 
 
 class K3Renderer(Renderer):
-    quirks = Quirks(named_results=True, turn_start='<|open|>message role="assistant"')
+    quirks = Quirks(
+        named_results=True,
+        writes_tool_choice=True,
+        writes_response_format=("vllm", "sglang"),
+        turn_start='<|open|>message role="assistant"',
+        looks_ahead_for=(),
+    )
+
+    def adapt(self, conversation: Conversation) -> Conversation:
+        adapted = super().adapt(conversation)
+        return Conversation(tuple(_with_results_in_call_order(adapted.messages)), adapted.tools)
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
-        thinking = options.get("thinking", True)
+        thinking = options["thinking"]
         prompt: list[Segment] = []
         if conversation.tools:
             tools = _compact_json([tool.definition for tool in conversation.tools])
             prompt += _message(_texts([_TOOLS.format(tools)]), role="system", type="tool-declare")
         if thinking:
-            effort = _EFFORT.format(options.get("thinking_effort", "max"))
+            effort = _EFFORT.format(options["thinking_effort"])
             prompt += _message(_texts([effort]), role="system", type="thinking-effort")
         calls: Sequence[ToolCall] = ()
         answered = 0
-        for message in _with_results_in_call_order(conversation.messages):
+        for message in conversation.messages:
             if message.role == "tool":
                 name = message.name or _name_by_position(message, calls, answered)
                 answered += 1
@@ -57,7 +83,17 @@ class K3Renderer(Renderer):
             if message.role == "assistant":
                 body, calls, answered = _reply(message, thinking), message.calls, 0
             prompt += _message(body, role=message.role, **({"name": message.name} if message.name else {}))
+        if (choice := conversation.tool_choice) in ("required", "none"):
+            rule = _TOOL_CHOICE.format(choice, "call" if choice == "required" else "NOT call any")
+            prompt += _message(_texts([rule]), role="system", type="tool-choice")
+        if shape := conversation.response_format:
+            prompt += _message(_texts([_response_format(shape)]), role="system", type="response-format")
         return [*prompt, *_open("message", role="assistant"), *_open("think" if thinking else "response")]
+
+
+def _response_format(shape: Json) -> str:
+    schema = _SCHEMA.format(_compact_json(shape["json_schema"]["schema"])) if "json_schema" in shape else ""
+    return _RESPONSE_FORMAT.format(shape["type"]) + schema
 
 
 def _with_results_in_call_order(messages: Sequence[Message]) -> Iterable[Message]:
@@ -69,8 +105,12 @@ def _with_results_in_call_order(messages: Sequence[Message]) -> Iterable[Message
             calls = {call.id: (index, call.name) for index, call in reversed(list(enumerate(run[-1].calls)))}
         elif role == "tool" and all(result.call_id in calls for result in run):
             run.sort(key=lambda result: calls[result.call_id])
-            run = [replace(result, name=calls[result.call_id][1]) for result in run]
+            run = [_named(result, calls[result.call_id][1]) for result in run]
         yield from run
+
+
+def _named(result: Message, name: str) -> Message:
+    return result if result.name == name else replace(result, name=name)
 
 
 def _name_by_position(result: Message, calls: Sequence[ToolCall], position: int) -> str:

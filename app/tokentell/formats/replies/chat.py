@@ -1,7 +1,7 @@
 """OpenAI Chat Completions."""
 
 from tokentell.conversation import Json
-from tokentell.exchange import Block, Ended, Usage
+from tokentell.events import Block, Ended, Usage
 from tokentell.formats.replies.reply import Reply, custom_input, event
 
 _FIELDS = {"text": "content", "reasoning": "reasoning_content"}

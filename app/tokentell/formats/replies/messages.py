@@ -1,8 +1,8 @@
 """Anthropic Messages."""
 
 from tokentell.conversation import Json
-from tokentell.exchange import Block, Diagnosis, Ended, Usage
-from tokentell.formats.draft import parsed_arguments
+from tokentell.events import Block, Diagnosis, Ended, Usage
+from tokentell.formats.builder import parsed_arguments
 from tokentell.formats.replies.reply import Reply, event, explained
 
 _DELTAS = {

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from tokentell.conversation import Json, Tool
-from tokentell.exchange import Block, Closed, Delta, Diagnosis, Ended, Event, Opened
-from tokentell.formats.draft import parsed_arguments
+from tokentell.events import Block, Closed, Delta, Diagnosis, Ended, Event, Opened
+from tokentell.formats.builder import parsed_arguments
 
 
 class Reply(ABC):

@@ -4,8 +4,8 @@ from itertools import count
 from typing import Any
 
 from tokentell.conversation import Json
-from tokentell.exchange import Block, Diagnosis, Ended, Usage
-from tokentell.formats.draft import parsed_arguments
+from tokentell.events import Block, Diagnosis, Ended, Usage
+from tokentell.formats.builder import parsed_arguments
 from tokentell.formats.replies.reply import Reply, custom_input, event, explained
 
 _PARTS = {"text": "output_text", "reasoning": "reasoning_text"}

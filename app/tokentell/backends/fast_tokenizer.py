@@ -1,0 +1,74 @@
+"""The backend for tokenizer.json."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+import tokenizers
+
+from tokentell.backends import cuts
+from tokentell.backends.config import TokenizerConfig
+from tokentell.backends.encoder import Encoder
+from tokentell.backends.nfc import fenced, fenced_nfc
+from tokentell.backends.token_bytes import from_byte_level, from_sentencepiece, to_byte_level
+from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
+
+_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+
+class FastTokenizer(Tokenizer):
+    def __init__(self, tokenizer_json: Path, *config_files: Path) -> None:
+        source = tokenizers.Tokenizer.from_file(tokenizer_json)
+        normalizers = [step["type"] for step in cuts.steps(source.normalizer)]
+        self._uses_nfc = normalizers == ["NFC"]
+        if self._uses_nfc:
+            source.normalizer = fenced_nfc()
+        self._encoder = Encoder(compiled := _compile(source, TokenizerConfig(config_files)))
+        added = list(compiled.added_tokens.values())
+        self._added_ids = set(compiled.added_tokens)
+        space = compiled.token_to_id(to_byte_level(b" "))
+        is_byte_level = space is not None and compiled.decode([space]) == " "
+        self._read_token = from_byte_level if is_byte_level else from_sentencepiece
+        self._can_cut = False
+        if not any(
+            token.single_word or token.lstrip or (token.normalized and normalizers) for token in added
+        ):
+            self.added_tokens = {token.content for token in added}
+            self._can_cut = (self._uses_nfc or not normalizers) and cuts.can_cut(source, added)
+        self._tokens_with_spaces = [token for token in self.added_tokens if " " in token]
+
+    def cut(self, prompt: Prompt) -> Prompt:
+        if not self._can_cut or max([len(text) for text, _ in prompt], default=0) <= cuts.PIECE_LENGTH:
+            return prompt
+        whole = self._tokens_with_spaces
+        return [Segment(piece, special) for text, special in prompt for piece in cuts.pieces(text, whole)]
+
+    def runs(self, pieces: Prompt) -> Sequence[Run]:
+        runs: list[Run] = []
+        for special, group in groupby(pieces, attrgetter("special")):
+            texts = [piece.text for piece in group]
+            runs += self._encoder.encode(
+                list(map(fenced, texts)) if self._uses_nfc else texts, special=special
+            )
+        return runs
+
+    def token_bytes(self, token: int) -> bytes:
+        spelled = self._encoder.compiled.id_to_token(token) or ""
+        return spelled.encode() if token in self._added_ids else self._read_token(spelled)
+
+
+def _compile(source: tokenizers.Tokenizer, config: TokenizerConfig) -> tokenizers.CompiledTokenizer:
+    """Some makers list a token in the configuration alone, and transformers adds it from there."""
+    encoder = source.compile()
+    listed = {token["content"]: token for token in config.added_tokens.values()}
+    listed |= {text: {"special": True} for text in config.special_texts if text not in listed}
+    known = {token.content for token in encoder.added_tokens.values()}
+    missing = [
+        tokenizers.AddedToken(text, **{flag: token.get(flag, False) for flag in _TOKEN_FLAGS})
+        for text, token in listed.items()
+        if text not in known
+    ]
+    if missing:
+        source.add_tokens(missing)
+    return source.compile() if missing else encoder

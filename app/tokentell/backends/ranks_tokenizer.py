@@ -1,0 +1,72 @@
+"""The backend for tiktoken ranks."""
+
+import binascii
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import tokenizers
+
+from tokentell.backends.encoder import Encoder
+from tokentell.backends.splitting_tokenizer import SplittingTokenizer
+from tokentell.backends.token_bytes import from_byte_level, to_byte_level
+from tokentell.errors import Uncountable
+from tokentell.plugin.model import ModelFiles
+from tokentell.plugin.tokenizer import IdList, Run
+
+
+class _Codec(NamedTuple):
+    encode: Callable[[list[str]], Iterable[Run]]
+    token_bytes: Callable[[int], bytes]
+
+
+class RanksTokenizer(SplittingTokenizer):
+    """Both encoders give the same ids. tiktoken starts five times as fast, and runs a tenth as fast."""
+
+    def __init__(self, files: ModelFiles, name: str, pattern: str, special_tokens: Mapping[str, int]) -> None:
+        super().__init__(special_tokens)
+        self._codec = files.shared(_on_tiktoken if files.brief else _on_tokenizers, name, pattern=pattern)
+
+    def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
+        return self._codec.encode(texts)
+
+    def token_bytes(self, token: int) -> bytes:
+        return self._special_bytes.get(token) or self._codec.token_bytes(token)
+
+
+def _read_ranks(path: Path) -> dict[bytes, int]:
+    words = path.read_bytes().split()
+    return dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+
+
+def _on_tokenizers(path: Path, pattern: str) -> _Codec:
+    ranks = _read_ranks(path)
+    vocabulary = {to_byte_level(token): rank for token, rank in ranks.items()}
+    merges = [
+        (token[:cut], token[cut:])
+        for token in sorted(vocabulary, key=vocabulary.__getitem__)
+        for cut in range(1, len(token))
+        if token[:cut] in vocabulary and token[cut:] in vocabulary
+    ]
+    source = tokenizers.Tokenizer(
+        tokenizers.models.BPE(vocabulary, merges, ignore_merges=True, byte_level=True)
+    )
+    source.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern))
+    encoder = Encoder(source.compile())
+    return _Codec(encoder.encode, lambda token: from_byte_level(encoder.compiled.id_to_token(token) or ""))
+
+
+def _on_tiktoken(path: Path, pattern: str) -> _Codec:
+    import tiktoken
+
+    encoding = tiktoken.Encoding(
+        path.name, pat_str=pattern, mergeable_ranks=_read_ranks(path), special_tokens={}
+    )
+
+    def encode(texts: list[str]) -> list[Run]:
+        try:  # encode_ordinary would panic where this raises
+            return [IdList(encoding.encode(text, disallowed_special=())) for text in texts]
+        except ValueError as error:
+            raise Uncountable(f"this model's tokenizer cannot encode the text: {error}") from None
+
+    return _Codec(encode, encoding.decode_single_token_bytes)

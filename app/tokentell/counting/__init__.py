@@ -1,1 +1,0 @@
-"""A model and a text or a conversation in, a number of tokens out."""

@@ -1,0 +1,122 @@
+"""An engine's chunks, put in order as blocks that never overlap."""
+
+import secrets
+from collections.abc import Iterator
+
+from tokentell.engines.chunks import CallDelta, Chunk, EngineUsage, Function, MessageDelta
+from tokentell.errors import EngineError
+from tokentell.events import Block, Closed, Delta, Event, Opened, StopReason
+from tokentell.formats.json_text import json_or_none
+
+_REASONS: dict[str, StopReason] = {
+    "length": "length",
+    "repetition": "length",
+    "content_filter": "content_filter",
+}
+
+
+class Transcript:
+    """An engine may interleave its calls. Whatever comes while one is unfinished is held to the end."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.usage = EngineUsage()
+        self.finish_reason: str | None = None
+        self.matched_stop: object = None
+        self._has_final_usage = False
+        self._space = ""
+        self._open: Block | None = None
+        self._held: list[Block] = []
+        self._calls: dict[int | None, Block] = {}
+
+    def add(self, chunk: Chunk) -> Iterator[Event]:
+        if chunk.usage and (chunk.usage.prompt_tokens or chunk.usage.completion_tokens):
+            self.usage = chunk.usage
+        for choice in (chunk.choices or ())[:1]:
+            delta = choice.delta or MessageDelta()
+            if reasoning := delta.reasoning_content or delta.reasoning:
+                yield from self._add_text(Block("reasoning"), reasoning)
+            if delta.content:
+                yield from self._add_text(Block("text"), delta.content)
+            for call in delta.tool_calls or ():
+                yield from self._add_to_call(call)
+            if choice.finish_reason in ("abort", "error"):
+                raise EngineError("the engine broke off its reply")
+            if choice.finish_reason:
+                self.finish_reason = choice.finish_reason
+                self.matched_stop = choice.stop_reason or choice.matched_stop
+        self._has_final_usage = bool(self.finish_reason and chunk.usage)
+
+    def is_whole(self, *, ended_cleanly: bool) -> bool:
+        """A fault spoils the reply, or its bill, unless both had arrived."""
+        return bool(self.finish_reason) and (ended_cleanly or self._has_final_usage)
+
+    def finish(self) -> Iterator[Event]:
+        if any(block.kind == "call" and not block.name for block in self._held):
+            raise EngineError("the engine made a call with no name")
+        for block in self.blocks[-1:]:
+            block.is_cut = self.finish_reason == "length" and _is_unfinished_call(block)
+        for block in self._held:
+            yield from self._switch_to(block)
+        yield from self._switch_to(None)
+
+    @property
+    def stop_reason(self) -> StopReason:
+        return _REASONS.get(self.finish_reason or "", "tool_calls" if self._calls else "stop")
+
+    def _add_text(self, new: Block, text: str) -> Iterator[Event]:
+        if self.blocks and self.blocks[-1].kind == new.kind:
+            yield from self._extend(self.blocks[-1], text)
+        elif self._calls and text.isspace():  # what parsers leave between calls is text only if more follows
+            self._space += text
+        else:
+            text, self._space = self._space + text, ""
+            yield from self._begin(new, text)
+
+    def _add_to_call(self, delta: CallDelta) -> Iterator[Event]:
+        function = delta.function or Function()
+        block = self._calls.get(delta.index)
+        if block is None or _is_another_call(delta, block):
+            call_id = delta.id or f"call_{secrets.token_hex(12)}"
+            block = self._calls[delta.index] = Block("call", call_id, function.name or "")
+            yield from self._begin(block, function.arguments or "")
+        else:
+            block.name = block.name or function.name or ""
+            yield from self._extend(block, function.arguments or "")
+
+    def _begin(self, block: Block, text: str) -> Iterator[Event]:
+        self.blocks.append(block)
+        if self._held or _is_unfinished_call(self._open) or (block.kind == "call" and not block.name):
+            self._held.append(block)
+        else:
+            yield from self._switch_to(block)
+        yield from self._extend(block, text)
+
+    def _extend(self, block: Block, text: str) -> Iterator[Event]:
+        if text and (block is self._open or block in self._held):
+            block.pieces.append(text)
+            if block is self._open:
+                yield Delta(block, text)
+        elif text.strip():
+            raise EngineError("the engine added to a call that it had finished")
+
+    def _switch_to(self, block: Block | None) -> Iterator[Event]:
+        if self._open:
+            if self._open.kind == "call" and not (self._open.text.strip() or self._open.is_cut):
+                yield from self._extend(self._open, "{}")
+            yield Closed(self._open)
+        self._open = block
+        if block:
+            yield Opened(block)
+            if block.pieces:
+                yield Delta(block, block.text)
+
+
+def _is_another_call(delta: CallDelta, block: Block) -> bool:
+    """Some engines give every call the same index."""
+    name = delta.function and delta.function.name
+    return bool(name and block.name and (name != block.name or delta.id not in (None, "", block.call_id)))
+
+
+def _is_unfinished_call(block: Block | None) -> bool:
+    return block is not None and block.kind == "call" and json_or_none(block.text) is None

@@ -1,0 +1,66 @@
+"""What comes back from a generation, whatever the wire format: its events, usage and cache diagnosis."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+StopReason = Literal["stop", "length", "tool_calls", "content_filter"]
+
+
+class Cause(NamedTuple):
+    """Why a prompt parts from an earlier one. An API that has no word for it has None."""
+
+    name: str
+    anthropic: str | None
+    openai: str | None
+    detail: str
+
+
+class Diagnosis(NamedTuple):
+    status: Literal["compared", "not found", "unavailable"]
+    cause: Cause | None = None
+    tokens_lost: int = 0
+
+
+@dataclass(eq=False)
+class Block:
+    """One piece of a reply: text, reasoning, or a call and its arguments."""
+
+    kind: Literal["text", "reasoning", "call"]
+    call_id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    is_cut: bool = False  # a call whose arguments the output cap cut short
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+class Usage(NamedTuple):
+    input: int
+    cached: int  # of the input
+    output: int
+    reasoning: int  # of the output
+
+
+class Opened(NamedTuple):
+    block: Block
+
+
+class Delta(NamedTuple):
+    block: Block
+    text: str
+
+
+class Closed(NamedTuple):
+    block: Block
+
+
+class Ended(NamedTuple):
+    reason: StopReason
+    stop_sequence: str | None
+    usage: Usage
+
+
+# Blocks never overlap: each is opened, filled and closed before the next.
+Event = Opened | Delta | Closed | Ended

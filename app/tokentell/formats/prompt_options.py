@@ -1,0 +1,88 @@
+"""Reading the fields that can change the prompt: thinking, `tool_choice` and structured output."""
+
+from tokentell.conversation import Json, ToolChoice
+from tokentell.formats.node import Node
+from tokentell.formats.tools import called_name
+from tokentell.options import EFFORTS, PromptOptions
+
+_OPENAI_CHOICES = {"auto": None, "none": "none", "required": "required"}
+_ANTHROPIC_CHOICES = {"auto": None, "none": "none", "any": "required"}
+_FORMAT_TYPES = {kind: kind for kind in ("text", "json_object", "json_schema")}
+
+
+def chat_options(body: Node) -> PromptOptions:
+    return PromptOptions(
+        body.optional_child("thinking").text("type"),
+        _effort(body, "reasoning_effort"),
+        _template_kwargs(body),
+        _openai_choice(body, "function_call" if body.fields.get("function_call") else "tool_choice"),
+        _response_format(body.optional_child("response_format")),
+    )
+
+
+def messages_options(body: Node) -> PromptOptions:
+    output = body.optional_child("output_config")
+    shape = output.child("format") if output.fields.get("format") else body.optional_child("output_format")
+    return PromptOptions(
+        body.optional_child("thinking").text("type"),
+        _effort(output, "effort"),
+        _template_kwargs(body),
+        _anthropic_choice(body.optional_child("tool_choice")),
+        _response_format(shape),
+    )
+
+
+def responses_options(body: Node) -> PromptOptions:
+    return PromptOptions(
+        "",
+        _effort(body.optional_child("reasoning"), "effort"),
+        _template_kwargs(body),
+        _openai_choice(body, "tool_choice"),
+        _response_format(body.optional_child("text").optional_child("format")),
+    )
+
+
+def _effort(holder: Node, name: str) -> str:
+    if effort := holder.text(name):
+        holder.choice(name, EFFORTS)
+    return effort
+
+
+def _template_kwargs(body: Node) -> Json:
+    kwargs = body.optional_child("chat_template_kwargs")
+    for switch in "enable_thinking", "thinking":
+        kwargs.get(switch, bool)
+    return {name: value for name, value in kwargs.fields.items() if value is not None}
+
+
+def _forced(name: str) -> Json:
+    return {"type": "function", "function": {"name": name}}
+
+
+def _anthropic_choice(choice: Node) -> ToolChoice:
+    if choice.text("type") == "tool":
+        return _forced(choice.require("name", str))
+    return choice.choice("type", _ANTHROPIC_CHOICES) if choice.fields else None
+
+
+def _openai_choice(body: Node, name: str) -> ToolChoice:
+    """A choice of another type keeps only that: a count passes over it, and a generation refuses it."""
+    if not isinstance(body.fields.get(name), dict):
+        return body.choice(name, _OPENAI_CHOICES) if body.text(name) else None
+    choice = body.child(name)
+    kind = choice.text("type") or "function"
+    if kind not in ("function", "custom"):
+        return {"type": kind}
+    return _forced(called_name(choice.child(kind) if kind in choice.fields else choice))  # Chat nests it
+
+
+def _response_format(shape: Node) -> Json | None:
+    if not shape.fields or (kind := shape.choice("type", _FORMAT_TYPES)) == "text":
+        return None
+    if kind == "json_object":
+        return {"type": kind}
+    spec = shape.child(kind) if kind in shape.fields else shape  # Chat nests it
+    return {
+        "type": kind,
+        kind: {"name": spec.text("name") or "output", "schema": spec.require("schema", dict)},
+    }

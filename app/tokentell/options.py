@@ -1,0 +1,70 @@
+"""What a request asks for beside its conversation, whatever the wire format."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tokentell.conversation import Json, ToolChoice
+
+Effort = Literal["low", "medium", "high", "max"]
+EngineType = Literal["vllm", "sglang", "llama.cpp"]
+
+# The efforts that the APIs name, each with the one that it is read as.
+EFFORTS: dict[str, Effort | None] = {
+    "none": None,
+    "minimal": "low",
+    "low": "low",
+    "medium": "medium",
+    "high": "high",
+    "xhigh": "max",
+    "max": "max",
+}
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """Whether the model should reason before it answers, and how hard."""
+
+    mode: Literal["off", "on", "adaptive"]
+    effort: Effort | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return self.mode != "off"
+
+    def effort_as(self, option: str, **values: object) -> Json:
+        """The option with the value given for this effort, or nothing when no effort was asked for."""
+        return {option: values[self.effort]} if self.is_on and self.effort else {}
+
+
+@dataclass(frozen=True)
+class PromptOptions:
+    """The fields that can change the prompt, and so the count."""
+
+    thinking_type: str = ""  # "enabled", "disabled" or "adaptive"
+    effort: str = ""  # a key of EFFORTS
+    template_kwargs: Json = field(default_factory=dict)
+    tool_choice: ToolChoice = None
+    response_format: Json | None = None
+
+    @property
+    def thinking(self) -> Thinking | None:
+        """What the switches and the effort ask for together. Either template spelling works on any model."""
+        switch = self.thinking_type
+        for name in "thinking", "enable_thinking":
+            if (is_on := self.template_kwargs.get(name)) is not None:
+                switch = "enabled" if is_on else "disabled"
+        if switch == "disabled" or self.effort == "none":
+            return Thinking("off")
+        if not (switch or self.effort):
+            return None
+        return Thinking("adaptive" if switch == "adaptive" else "on", EFFORTS.get(self.effort))
+
+
+@dataclass(frozen=True)
+class GenerationOptions:
+    """The fields that matter only to a generation."""
+
+    stream: bool = False
+    max_tokens: int | None = None
+    sampling: Json = field(default_factory=dict)  # in the engine's spelling, that of Chat Completions
+    compare_with: str = ""  # the id of an earlier reply, to learn why the cache missed

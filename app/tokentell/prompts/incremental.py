@@ -1,0 +1,173 @@
+"""Preparing a growing conversation's settled turns only once.
+
+An agent sends items A B C, and next A B C D E. After the first request, the prefix that was prepared
+for A B C is remembered under a hash of those items' bytes. The second request finds it by the same hash,
+so only D and E are parsed, rendered and encoded. If the format drops old reasoning and E is a user
+message, that prefix no longer holds; an earlier one is used, which was itself followed by a user message.
+"""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import msgspec
+from cachetools import TTLCache
+
+from tokentell.conversation import Conversation
+from tokentell.errors import TokentellError
+from tokentell.formats.body import Body
+from tokentell.models.served import ServedModel
+from tokentell.prompts.options import ResolvedOptions
+from tokentell.prompts.prepare import Prefix, PreparedPrompt
+from tokentell.prompts.render import Rendered
+from tokentell.prompts.turns import Cut, Lookahead, after_stub, cut_before, lookahead, stands_alone
+
+MOST_BYTES = 64 << 20
+
+_MOST_ATTEMPTS = 3
+
+
+class _Entry(NamedTuple):
+    prefix: Prefix
+    lookahead: Lookahead  # what followed it when it was rendered
+    parent: bytes  # the key of the prefix that it was built on
+
+
+class PrefixCache:
+    """One process's remembered prefixes, within a bound of bytes. Threads can share it."""
+
+    def __init__(self, lifetime_seconds: float, most_bytes: int = MOST_BYTES) -> None:
+        self._entries: TTLCache[bytes, _Entry] = TTLCache(most_bytes, lifetime_seconds, getsizeof=_bytes_of)
+        self._lock = threading.Lock()
+
+    def get(self, key: bytes) -> _Entry | None:
+        with self._lock:
+            return self._entries.get(key)
+
+    def put(self, key: bytes, entry: _Entry) -> None:
+        """Keep an entry, and its parent for a turn that is tried again. The one before that makes room."""
+        with self._lock, suppress(ValueError):  # it is larger than the whole cache
+            known, parent = self._entries.get(key), self._entries.get(entry.parent)
+            if known and known.prefix.details and known.lookahead == entry.lookahead:
+                entry = known  # a count's has no details to put in their place
+            older = parent and self._entries.get(parent.parent)
+            if parent and older and older.prefix.details and not older.lookahead:
+                self._entries[parent.parent] = older._replace(prefix=older.prefix._replace(details=None))
+            self._entries[key] = entry
+
+
+class Recalled(NamedTuple):
+    start: Prefix
+    rest: Conversation  # the turns after it, of which there may be none
+    key: bytes
+
+
+class History:
+    """The remembered prefixes of one request, for one API key, model and set of options."""
+
+    def __init__(
+        self, cache: PrefixCache, body: Body, model: ServedModel, options: ResolvedOptions, key_id: str
+    ) -> None:
+        self._cache, self._body, self._model = cache, body, model
+        assert body.heading.builder
+        hasher = hashlib.sha256(body.heading.builder.fingerprint())
+        hasher.update(msgspec.json.encode((key_id, body.format_name, model.id, options, body.tools)))
+        self._keys = [b""]  # by the number of items that each covers
+        for item in body.items:
+            hasher.update(item)
+            self._keys.append(hasher.digest())
+        # What is written for these may stand before the reply, where only a turn sets it apart from the stub.
+        self._most_items = len(body.items) - bool(options.tool_choice or options.response_format)
+
+    def recall(self, *, with_details: bool) -> Recalled | None:
+        """The longest prefix that still holds."""
+        found: Lookahead = frozenset()
+        known = ((n, self._cache.get(self._keys[n])) for n in range(self._most_items, 0, -1))
+        usable = (
+            (items, entry)
+            for items, entry in known
+            if entry and entry.lookahead >= found and (entry.prefix.details or not with_details)
+        )
+        for items, entry in islice(usable, _MOST_ATTEMPTS):
+            with suppress(TokentellError):  # reading the whole body reports it
+                if rest := self._turns_from(items):
+                    renderer = self._model.renderer
+                    turns = renderer.adapt(after_stub(rest.messages, False)).messages[1:]
+                    if (found := lookahead(turns, renderer.quirks)) == entry.lookahead:
+                        start = entry.prefix if with_details else entry.prefix._replace(details=None)
+                        return Recalled(start, rest, self._keys[items])
+        return None
+
+    def cuts(self, rendered: Rendered, last_mention: str = "") -> list[Cut]:
+        """The places from which a later request is likely to go on.
+
+        They are the last two settled ends, since a last turn may be tried again, and the last one whose
+        prefix would survive further turns like those that have followed it.
+        """
+        messages, quirks = rendered.conversation.messages, self._model.renderer.quirks
+        starts = [number for number, message in enumerate(messages) if message.role == "assistant"]
+        wanted = lookahead(messages[starts[0] :], quirks) if starts else frozenset()
+        chosen: list[int] = []
+        found, looked_from = frozenset[str](), len(messages)
+        for end in self._settled_ends(rendered, starts, self._body.item_index(last_mention)):
+            if len(chosen) >= 2 and found == wanted:
+                break
+            found, looked_from = found | lookahead(messages[end:looked_from], quirks), end
+            if len(chosen) < 2 or found == wanted:
+                chosen.append(end)
+        return [cut for message in reversed(chosen) if (cut := cut_before(rendered, message))]
+
+    def remember(self, prompt: PreparedPrompt, parent: bytes = b"") -> None:
+        messages, quirks = prompt.rendered.conversation.messages, self._model.renderer.quirks
+        for cut, prefix in prompt.prefixes.items():
+            key = self._keys[self._items_before(prompt.rendered, cut.message)]
+            self._cache.put(key, _Entry(prefix, lookahead(messages[cut.message :], quirks), parent))
+            parent = key
+
+    def _turns_from(self, first: int) -> Conversation | None:
+        """The items from there on, unless they would read otherwise among the earlier ones."""
+        if first == len(self._body.items):
+            return Conversation(())
+        builder = self._body.items_from(first).builder
+        if builder is None or builder.depends_on_earlier_items:
+            return None
+        rest = builder.conversation()
+        begins_there = self._body.item_index(rest.messages[0].path) == first
+        return rest if begins_there and stands_alone(rest.messages) else None
+
+    def _settled_ends(self, rendered: Rendered, starts: list[int], last_mention: int) -> Iterator[int]:
+        """The ends of the turns that the next request is likely to repeat byte for byte, the latest first."""
+        body, messages, is_past_hints = self._body, rendered.conversation.messages, False
+        for end, start in pairwise([len(messages), *reversed(starts), 0]):
+            items = [body.item_index(message.path) for message in messages[start:end]]
+            last = self._items_before(rendered, end) - 1
+            if last < max(last_mention, 0):  # a later item brought in a tool, which is written at the top
+                return
+            # An assistant's item, or one that left no message, could join the item that comes next.
+            if max(items, default=-1) == last and messages[end - 1].role != "assistant":
+                # Clients move their cache hints to the newest messages on every turn.
+                own = body.items[max(min(items), 0) : last + 1]
+                is_past_hints = is_past_hints or not any(b'"cache_control"' in bytes(item) for item in own)
+                if is_past_hints:
+                    yield end
+
+    def _items_before(self, rendered: Rendered, message: int) -> int:
+        following = rendered.conversation.messages[message : message + 1]
+        return self._body.item_index(following[0].path) if following else len(self._body.items)
+
+
+def _bytes_of(entry: _Entry) -> int:
+    """An estimate from above. Prefixes of one conversation share most of it, and each is charged in full."""
+    if not (details := entry.prefix.details):
+        return 700
+    parts = len(details.parts.messages) + len(details.tools) + len(details.blocks.hashes)
+    return (
+        1_500
+        + 500 * parts
+        + 4 * len(details.parts.rest)
+        + len(details.blocks.rest)
+        + details.engine_input.size
+    )

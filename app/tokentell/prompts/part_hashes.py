@@ -1,0 +1,60 @@
+"""Hashing a prompt message by message, so that a later cache miss can be explained without its text.
+
+The texts of users, tools and the system are found in the prompt, and divide it. With the prompt
+`<u>Hi<a><think>Hm</think>Yes<u>Why?<a>`:
+
+    message    framing                       written
+    user       <u>                           Hi
+    assistant  -                             -
+    user       <a><think>Hm</think>Yes<u>    Why?
+    (the end)  <a>
+
+An assistant's turn is not looked for, since templates rewrite it. It lies in the framing that follows.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from tokentell.caching.fingerprint import MessageHashes
+from tokentell.conversation import Message
+from tokentell.prompts.search import TextSearch
+
+
+class PartHashes(NamedTuple):
+    salt: bytes  # a secret of the caller's key, so that nobody else can test a guess against a hash
+    messages: tuple[MessageHashes, ...] = ()
+    rest: str = ""  # the prompt after the last text that was found
+
+    def extended(self, messages: Sequence[Message], text: str) -> "PartHashes":
+        """Add messages, and the text that was rendered for them."""
+        search = TextSearch(self.rest + text)
+        hashes = [self._message(message, search) for message in messages]
+        return PartHashes(self.salt, (*self.messages, *hashes), search.prompt[search.end :])
+
+    def with_end(self) -> list[MessageHashes]:
+        return [*self.messages, MessageHashes("end", self.digest(self.rest))]
+
+    def digest(self, value: object) -> bytes:
+        data = value.encode() if isinstance(value, str) else msgspec.json.encode(value)
+        hasher = hashlib.sha256(self.salt)
+        hasher.update(data)
+        return hasher.digest()[:6]  # a chance collision would only misname a cause
+
+    def _message(self, message: Message, search: TextSearch) -> MessageHashes:
+        texts, framing, written, before = message.texts, b"", b"", search.end
+        looked_for = () if message.role == "assistant" else texts
+        if starts := [start for start in map(search.find, looked_for) if start is not None]:
+            framing = self.digest(search.prompt[before : starts[0]])
+            written = self.digest(search.prompt[starts[0] : search.end])
+        return MessageHashes(
+            message.role,
+            framing,
+            written,
+            self.digest((message.role, message.name, message.call_id, texts, message.calls)),
+            self.digest(message.reasoning) if message.reasoning else b"",
+            tuple([self.digest(image.digest) for image in message.images]),
+            message.role == "assistant" and bool(message.reasoning or "think>" in message.text),
+        )

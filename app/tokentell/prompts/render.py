@@ -1,0 +1,65 @@
+"""Rendering a conversation as its engine will."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import replace
+from itertools import accumulate
+
+from tokentell.conversation import Conversation, Tool
+from tokentell.models.served import ServedModel
+from tokentell.plugin import Prompt, Segment
+from tokentell.prompts.options import ResolvedOptions
+
+_NO_PARAMETERS = {"type": "object", "properties": {}}
+
+
+class Rendered:
+    """A conversation's prompt. `text` is its segments joined, and offsets count its characters."""
+
+    def __init__(self, model: ServedModel, conversation: Conversation, options: ResolvedOptions) -> None:
+        self.model, self.options, self.given = model, options, conversation
+        adapted = model.renderer.adapt(conversation)
+        if options.tool_choice or options.response_format:
+            is_written = model.renderer.quirks.writes_tool_choice and adapted.tools
+            choice = options.tool_choice if is_written else None
+            adapted = replace(adapted, tool_choice=choice, response_format=options.response_format)
+        self.conversation = adapted
+        self.segments = model.renderer.render(adapted, options.template)
+        self.text = joined(self.segments)
+        self._ends: list[int] = []  # of the segments
+
+    def between(self, start: int, end: int) -> Prompt:
+        """The segments from one offset to another."""
+        if start == 0 and end == len(self.text):
+            return self.segments
+        ends = self._ends = self._ends or list(accumulate([len(text) for text, _ in self.segments]))
+        first, last = bisect_right(ends, start), bisect_left(ends, end)
+        pieces = list(self.segments[first : last + 1]) if start < end else []
+        for index in {first, last} if pieces else ():
+            text, special = self.segments[index]
+            offset = ends[index] - len(text)
+            pieces[index - first] = Segment(text[max(start - offset, 0) : end - offset], special)
+        return pieces
+
+
+def tools_to_send(model: ServedModel, tools: tuple[Tool, ...], options: ResolvedOptions) -> tuple[Tool, ...]:
+    """The tools that the engine will render. Only those are sent, so it cannot render others.
+
+    SGLang drops every tool that `tool_choice` rules out, unless the format writes the choice instead.
+    vLLM writes null for a missing description or schema. The other engines vary, so they are sent one.
+    """
+    if options.engine == "vllm":
+        return tools
+    if options.engine == "sglang" and not model.renderer.quirks.writes_tool_choice:
+        match options.tool_choice:
+            case "none":
+                tools = ()
+            case {"function": {"name": forced}}:
+                tools = tuple(tool for tool in tools if tool.name == forced)
+    return tuple(
+        replace(tool, description=tool.description or "", parameters=tool.parameters or _NO_PARAMETERS)
+        for tool in tools
+    )
+
+
+def joined(prompt: Prompt) -> str:
+    return "".join([segment.text for segment in prompt])
