@@ -5,6 +5,8 @@ import re
 import socket
 import statistics
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import servers
 from benchmarks.agent import Agent
@@ -12,11 +14,20 @@ from benchmarks.client import Call, call, timed
 from benchmarks.corpus import Corpus, Json
 from benchmarks.scripted_engine import PACED
 from benchmarks.workloads import MESSAGES, Figures
-from peers import Subject
+from peers import Server, Subject
 
 PATH = "/v1/chat/completions"
 CHUNKS = 400
 STREAMS = 200
+TURNS, WARM_UP = 48, 6
+
+
+class Turn(NamedTuple):
+    """In seconds."""
+
+    first_token: float
+    each_chunk: float
+    cpu: float
 
 
 def generation(subject: Subject, corpus: Corpus) -> Figures:
@@ -24,27 +35,46 @@ def generation(subject: Subject, corpus: Corpus) -> Figures:
     with servers.scripted_engine() as engine:
         url = f"http://127.0.0.1:{engine.port}/v1"
         with servers.gateway([subject.id], url, servers.HOME) as ours:
-            with servers.litellm_proxy(subject.id, url) as litellm:
-                yield from _added_time(subject, corpus, [engine.port, ours.port, litellm.port])
+            with (
+                servers.litellm_proxy(subject.id, url) as litellm,
+                servers.vllm_router(engine.port) as router,
+            ):
+                proxies = {"tokentell": ours, "LiteLLM": litellm, "vllm-router": router}
+                yield from _added_cost(subject, corpus, engine, proxies)
             yield from _many_streams(subject, corpus, ours.port)
 
 
-def _added_time(subject: Subject, corpus: Corpus, ports: list[int]) -> Figures:
-    agent = Agent(corpus, 0).grown_to(MESSAGES - 25)
+def _added_cost(subject: Subject, corpus: Corpus, engine: Server, proxies: dict[str, Server]) -> Figures:
+    agent = Agent(corpus, 0).grown_to(MESSAGES - TURNS)
     sizes = {
-        "small": [{"messages": [{"role": "user", "content": corpus.take("prose", 100)}]} for _ in range(25)],
-        "120k": [agent.grown_to(len(agent.messages) + 1).request() for _ in range(25)],
+        "small": [
+            {"messages": [{"role": "user", "content": corpus.take("prose", 100)}]} for _ in range(TURNS)
+        ],
+        "120k": [agent.grown_to(len(agent.messages) + 1).request() for _ in range(TURNS)],
     }
+    sides = [engine, *proxies.values()]
     for size, requests in sizes.items():
         # The first token of a short reply: a burst from the engine would compete for the same cores.
-        for index, (name, chunks) in enumerate([("before the first token", 1), ("for each chunk", CHUNKS)]):
-            calls = ([call(port, PATH, _body(subject, r, chunks)) for port in ports] for r in requests)
-            rounds = [[_stream(request, chunks) for request in row] for row in calls][4:]
-            direct, ours, theirs = (
-                statistics.median(row[side][index] for row in rounds) for side in range(3)
-            )
-            yield f"{size}, added {name}, ms", (ours - direct) * 1000
-            yield f"{size}, added {name}, share of LiteLLM's (0.33)", (ours - direct) / (theirs - direct)
+        short = _rounds(sides, [_body(subject, request, 1) for request in requests])
+        long = _rounds(sides, [_body(subject, request, CHUNKS) for request in requests[: TURNS // 2]])
+        waits = [statistics.median(turn.first_token for turn in turns) for turns in short]
+        gaps = [statistics.median(turn.each_chunk for turn in turns) for turns in long]
+        measures = {
+            "CPU a turn": [statistics.mean(turn.cpu for turn in turns) for turns in short[1:]],
+            "added before the first token": [wait - waits[0] for wait in waits[1:]],
+            "added for each chunk": [gap - gaps[0] for gap in gaps[1:]],
+        }
+        for name, seconds in measures.items():
+            for proxy, own in zip(proxies, seconds, strict=True):
+                yield f"{size}, {name}, {proxy}, ms", own * 1000
+            target = " (0.25)" if size == "120k" else ""
+            yield f"{size}, {name}, share of LiteLLM's{target}", seconds[0] / seconds[1]
+
+
+def _rounds(sides: list[Server], bodies: list[Json]) -> list[tuple[Turn, ...]]:
+    """Send each body to each side in turn. Gives each side's turns, less the first few."""
+    rounds = [[_turn(side, body) for side in sides] for body in bodies]
+    return list(zip(*rounds[WARM_UP:], strict=True))
 
 
 def _many_streams(subject: Subject, corpus: Corpus, port: int) -> Figures:
@@ -77,10 +107,9 @@ def _send(request: Call) -> socket.socket:
     return connection
 
 
-def _stream(request: Call, chunks: int) -> tuple[float, float]:
-    """Seconds to the first token, and for each chunk after it."""
-    time.sleep(0.1)  # the last server finishes what it does after a reply
-    start = time.perf_counter()
+def _turn(server: Server, body: Json) -> Turn:
+    request, chunks = call(server.port, PATH, body), body["max_tokens"]
+    cpu, start = _cpu_seconds(server.pid), time.perf_counter()
     connection = _send(request)
     head = _read_until(connection, b" w0", b"")
     first = time.perf_counter()
@@ -88,7 +117,15 @@ def _stream(request: Call, chunks: int) -> tuple[float, float]:
     each = (time.perf_counter() - first) / chunks
     if len(_text(whole).split()) != chunks:
         raise RuntimeError("a stream lost a chunk")
-    return first - start, each
+    time.sleep(0.1)  # the server finishes what it does after a reply
+    return Turn(first - start, each, _cpu_seconds(server.pid) - cpu)
+
+
+def _cpu_seconds(pid: int) -> float:
+    """The time that a process and its children have run for, with that of threads that have ended."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = time.clock_gettime((~pid << 3) | 2)  # Linux's id for a process's CPU clock
+    return own + sum(_cpu_seconds(int(child)) for child in children)
 
 
 def _read_to_the_end(connection: socket.socket, head: bytes = b"") -> bytes:

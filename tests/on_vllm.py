@@ -18,7 +18,7 @@ from engine import Engine, answer, running
 from gateway import PATHS, events
 from processes import environment, tokentell
 from strategies import requests
-from support import HELLO, K2, REQUESTS, SMOL, call, calling, function, need, result, say
+from support import HELLO, K2, K3, REQUESTS, SMOL, call, calling, function, need, result, say
 from tokentell import Settings
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import load_status
@@ -48,7 +48,7 @@ RESPONSE_FORMATS = [
     {"type": "json_schema", "json_schema": {"name": "a", "schema": SCHEMA}},
 ]
 RULES = "Keep the pantry tidy. " * 800
-BLOCK, ENGINE_BLOCK = 1568, 16
+BLOCK, ENGINE_BLOCK = 1568, 64
 
 on_every_family = pytest.mark.parametrize("vllm", SUBJECTS, indirect=True, scope="module")
 on_whole_servers = pytest.mark.parametrize("vllm", REPLIES, indirect=True, scope="module")
@@ -159,7 +159,8 @@ def test_and_on_the_reference_conversations_and_odd_ones(service, vllm):
         [say("assistant", "I speak first."), *HELLO],
         [*HELLO, say("assistant", "One."), say("assistant", "Two."), *HELLO],
         [*HELLO, calling(call("a")), result("a", ""), *HELLO],
-        [*HELLO, say("assistant", " \n", reasoning_content=" "), say("user", " ", name="Ada")],
+        *([] if vllm.model.id == K3 else [[say("user", "Hi", name="Ada")]]),  # vllm-rs drops it
+        [*HELLO, say("assistant", " \n", reasoning_content=" "), say("user", " ")],
         [*HELLO, say("assistant", "<think>Hm</think>So"), *HELLO],
     ]
     assert_one_number(service, vllm.model, [*REQUESTS.values(), *({"messages": own} for own in odd)])
@@ -295,5 +296,6 @@ def test_verify_names_a_tokenizer_that_transformers_rebuilt(real_hub, tmp_path):
         peers.Subject("SmolLM2", SMOL, "llama", "hf", "hermes"), files, "Seven."
     ) as server:
         outcome = verify(real_hub, tmp_path, SMOL, f"http://127.0.0.1:{server.port}/v1")
+    assert "numbers" in outcome.stdout, outcome.stderr
     (line,) = (line for line in outcome.stdout.splitlines() if line.startswith("a list of numbers"))
     assert '"tokenizer_class": "TokenizersBackend"' in line

@@ -7,8 +7,11 @@ from deepseek_recipe import ChatCompletionRequest, ConversionOptions, DeepseekV4
 from hypothesis import given, settings
 
 from strategies import requests
-from support import DEEPSEEK, HELLO, call, calling, prompt_text, read, rendered, result, say
+from support import DEEPSEEK, HELLO, REQUESTS, call, calling, prompt_text, read, rendered, result, say
 from tokentell.conversation import with_sorted_keys
+from tokentell.options import PromptOptions
+from tokentell.prompts.options import resolve
+from tokentell.prompts.render import Rendered
 
 EFFORTS = [
     ({}, "high"),
@@ -24,8 +27,14 @@ def recipe_prompt(body):
 
 
 def as_the_recipe_needs(body):
-    """It keeps the order of arguments, and reorders calls where we reorder results."""
-    messages = body["messages"]
+    """It keeps the order of arguments, reorders calls where we reorder results, and merges no messages."""
+    body["messages"] = messages = [
+        message
+        for n, message in enumerate(body["messages"])
+        if not (
+            message["role"] == "assistant" == body["messages"][n - 1]["role"] and "tool_calls" not in message
+        )
+    ]
     for index, message in enumerate(messages):
         for position, made in enumerate(message.get("tool_calls", []), index + 1):
             arguments = with_sorted_keys(json.loads(made["function"]["arguments"]))
@@ -65,6 +74,27 @@ def test_results_are_sorted_among_their_own_places(catalogue):
     )
     wrapped = "<tool_result>{}</tool_result>".format
     assert "\n\n".join([wrapped("A"), "U", wrapped("N"), wrapped("B")]) in prompt
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"type": "json_object"},
+        {"type": "json_schema", "json_schema": {"name": "a", "schema": {"z": "é", "a": 1}}},
+    ],
+)
+@pytest.mark.parametrize("name", ["user", "system", "call"])
+def test_on_sglang_the_response_format_is_written_as_the_recipe_does(catalogue, name, shape):
+    model, body = catalogue.find(DEEPSEEK), REQUESTS[name] | {"response_format": shape}
+    body["messages"] = [*body["messages"], say("user", "In json.")]  # the recipe insists on the word
+    options = resolve(model, PromptOptions(response_format=shape), "sglang")
+    assert Rendered(model, read(body), options).text == recipe_prompt(body)
+
+
+def test_adjacent_assistant_messages_are_one_turn(catalogue):
+    two, one = [say("assistant", "One."), say("assistant", "Two.")], [say("assistant", "One.\n\nTwo.")]
+    prompt = prompt_text(catalogue.find(DEEPSEEK), {"messages": [*HELLO, *two, *HELLO]})
+    assert prompt == recipe_prompt({"messages": [*HELLO, *one, *HELLO]})
 
 
 def test_floats_are_spelled_as_python_does(catalogue):

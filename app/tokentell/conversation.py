@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tokentell.limits import Limit
@@ -87,6 +87,11 @@ class Tool:
         """The Chat Completions spelling, without what the caller left out."""
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": {k: v for k, v in function.items() if v is not None}}
+
+    def filled_in(self) -> "Tool":
+        """With an empty description and schema for missing ones, which engines each write otherwise."""
+        parameters = {"type": "object", "properties": {}} if self.parameters is None else self.parameters
+        return replace(self, description=self.description or "", parameters=parameters)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,20 +1,33 @@
 """Inkling. Each part is a block of its own, and a tool result is signed by the tool."""
 
 from tokentell.plugin import (
+    Conversation,
     Family,
     Json,
     Message,
     Model,
     ModelFiles,
     Options,
+    Prompt,
     Quirks,
     Renderer,
+    Segment,
     TemplateRenderer,
     Thinking,
 )
 
+_NO_EFFORT = "<|message_system|><|content_text|>Thinking effort level: {}<|end_message|>"
+
 
 class InklingRenderer(TemplateRenderer):
+    """vLLM renders this format in code of its own. Where that differs from the template, it is followed."""
+
+    def render(self, conversation: Conversation, options: Options) -> Prompt:
+        prompt = super().render(conversation, options)
+        if options["reasoning_effort"] != "none":
+            return prompt
+        return [Segment(prompt[0].text.replace(_NO_EFFORT.format("0"), _NO_EFFORT.format("0.0"), 1))]
+
     def message(self, message: Message) -> Json:
         spelled = super().message(message)
         spelled.pop("tool_call_id", None)  # the template would search every message for it

@@ -9,6 +9,10 @@ from vllm.v1.core.single_type_kv_cache_manager import FullAttentionManager
 from vllm.v1.executor.abstract import Executor
 from vllm.v1.kv_cache_interface import AttentionSpec
 from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.structured_output import StructuredOutputManager
+
+# The fixed reply follows no grammar, and the scheduler would end its request with an error.
+StructuredOutputManager.accept_tokens = lambda *_: True
 
 
 class Stub(Executor):

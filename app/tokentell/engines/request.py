@@ -29,6 +29,11 @@ class EngineInput(NamedTuple):
         return EngineInput(self.tools, (*self.messages, data), self.size + len(data)) if data else self
 
 
+def template_fields(model: ServedModel, template_options: Json, cache_salt: str) -> Json:
+    """The fields that only an open model's engine is sent."""
+    return {"chat_template_kwargs": model.renderer.engine_options(template_options), "cache_salt": cache_salt}
+
+
 def engine_request(model: ServedModel, content: EngineInput, options: PromptOptions, others: Json) -> Json:
     """The body, less its output cap. `others` are further fields, in the engine's spelling."""
     body: Json = {

@@ -17,7 +17,7 @@ from tokentell.caching.prompt_cache import PromptCache
 from tokentell.conversation import Conversation, Json
 from tokentell.engines.client import EngineClient, engine_url
 from tokentell.engines.drift import DriftMonitor
-from tokentell.engines.request import EngineInput, engine_request
+from tokentell.engines.request import EngineInput, engine_request, template_fields
 from tokentell.events import Diagnosis, Usage
 from tokentell.formats.body import Body
 from tokentell.formats.generation_options import GENERATION_OPTIONS
@@ -89,7 +89,7 @@ class Gateway:
         window = self.preparer.engine_info.context_window(model)
         for_engine = ForEngine(caller.cache_salt, window, lambda given: self._accept(model, body, given))
         prompt = self.preparer.prepare_body(model, body, caller.key_id, for_engine=for_engine)
-        own = {"chat_template_kwargs": prompt.rendered.options.template, "cache_salt": caller.cache_salt}
+        own = template_fields(model, prompt.rendered.options.template, caller.cache_salt)
         sent = engine_request(
             model, prompt.details.engine_input, body.heading.options, options.sampling | own
         )

@@ -10,7 +10,7 @@ from tokentell.engines.chunks import Chunk, EngineUsage
 from tokentell.engines.client import EngineClient
 from tokentell.engines.drift import CACHE_FLAGS
 from tokentell.engines.info import EngineInfo
-from tokentell.engines.request import engine_request
+from tokentell.engines.request import engine_request, template_fields
 from tokentell.errors import EngineRefusal, PromptTooLong, TokentellError, Uncountable
 from tokentell.models.served import ServedModel
 from tokentell.options import EFFORTS, PromptOptions
@@ -109,7 +109,7 @@ class Verifier:
     def _send(self, conversation: Conversation, options: PromptOptions) -> tuple[int, EngineUsage]:
         model, resolved = self._model, resolve(self._model, options, self._engine_type)
         prompt = prepare(model, conversation, resolved, Prefix.empty_with_details(model, "", ""))
-        own = {"chat_template_kwargs": resolved.template, "cache_salt": self._salt, "max_tokens": 1}
+        own = template_fields(model, resolved.template, self._salt) | {"max_tokens": 1}
         body = engine_request(model, prompt.details.engine_input, options, own)
         stream, usage = self._client.stream(model, body, prompt.tokens), EngineUsage()
         while True:

@@ -19,6 +19,10 @@ class Renderer(ABC):
         """The conversation as this format can write it. Images stay."""
         return self.quirks.adapt(conversation)
 
+    def engine_options(self, options: Options) -> Options:
+        """The template options as the engine is sent them."""
+        return options
+
     @abstractmethod
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         """An adapted conversation's prompt, up to where the reply begins. Images leave no trace."""

@@ -9,8 +9,6 @@ from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt, Segment
 from tokentell.prompts.options import ResolvedOptions
 
-_NO_PARAMETERS = {"type": "object", "properties": {}}
-
 
 class Rendered:
     """A conversation's prompt. `text` is its segments joined, and offsets count its characters."""
@@ -55,10 +53,7 @@ def tools_to_send(model: ServedModel, tools: tuple[Tool, ...], options: Resolved
                 tools = ()
             case {"function": {"name": forced}}:
                 tools = tuple(tool for tool in tools if tool.name == forced)
-    return tuple(
-        replace(tool, description=tool.description or "", parameters=tool.parameters or _NO_PARAMETERS)
-        for tool in tools
-    )
+    return tuple(map(Tool.filled_in, tools))
 
 
 def joined(prompt: Prompt) -> str:

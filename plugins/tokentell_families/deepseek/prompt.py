@@ -6,6 +6,7 @@ Earlier reasoning is kept only while tools are declared.
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from tokentell.plugin import Conversation, Json, Message, Options, Quirks, Renderer, Segment, Tool, ToolCall
@@ -31,14 +32,20 @@ class DeepSeekRenderer(Renderer):
     )
 
     def adapt(self, conversation: Conversation) -> Conversation:
-        """Sort each turn's results into the order of the latest calls."""
-        adapted, messages = super().adapt(conversation), list[Message]()
+        """Sort each turn's results into the order of the calls, and let no turn go without its opening.
+
+        vLLM opens an assistant's turn only after another role's message, and SGLang always. So adjacent
+        assistant messages become one, and an empty system message goes before one that speaks first.
+        """
+        adapted = super().adapt(conversation)
+        messages = [Message("system")] if _is_assistant(adapted.messages[0]) else []
         calls: Sequence[ToolCall] = ()
         for is_assistant, group in groupby(adapted.messages, _is_assistant):
             run = list(group)
-            if is_assistant:
-                calls = next((message.calls for message in reversed(run) if message.calls), calls)
-            messages += run if is_assistant or len(run) == 1 else _in_call_order(run, calls)
+            if len(run) > 1:
+                run = [_merged(run)] if is_assistant else list(_in_call_order(run, calls))
+            calls = run[0].calls or calls
+            messages += run
         return Conversation(tuple(messages), adapted.tools)
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
@@ -63,6 +70,15 @@ class DeepSeekRenderer(Renderer):
 
 def _is_assistant(message: Message) -> bool:
     return message.role == "assistant"
+
+
+def _merged(run: list[Message]) -> Message:
+    return replace(
+        run[0],
+        parts=tuple(part for message in run for part in message.parts),
+        reasoning="\n\n".join(message.reasoning for message in run if message.reasoning),
+        calls=tuple(call for message in run for call in message.calls),
+    )
 
 
 def _declaration(tool: Tool) -> str:

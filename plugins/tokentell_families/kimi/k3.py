@@ -17,6 +17,7 @@ from tokentell.plugin import (
     Quirks,
     Renderer,
     Segment,
+    Tool,
     ToolCall,
     stray_result,
 )
@@ -59,8 +60,14 @@ class K3Renderer(Renderer):
     )
 
     def adapt(self, conversation: Conversation) -> Conversation:
+        """Sort the results, and fill the tools in: vLLM's two front ends write a bare one differently."""
         adapted = super().adapt(conversation)
-        return Conversation(tuple(_with_results_in_call_order(adapted.messages)), adapted.tools)
+        messages = tuple(_with_results_in_call_order(adapted.messages))
+        return Conversation(messages, tuple(map(Tool.filled_in, adapted.tools)))
+
+    def engine_options(self, options: Options) -> Options:
+        """vLLM's Rust front end reads the effort only under OpenAI's name for it."""
+        return {**options, "reasoning_effort": options["thinking_effort"]} if options["thinking"] else options
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         thinking = options["thinking"]
