@@ -64,8 +64,7 @@ def _race(only: list[str], folders: dict[Subject, Path]) -> None:
         if "memory" in only:
             for name, figure in footprint(ours, corpus, [subject.id for subject in folders]):
                 print(f"{name}: {figure:.0f}")
-    if "generation" in only:
-        subject = next(iter(folders))
+    for subject in list(folders)[:2] if "generation" in only else ():
         for name, figure in generation(subject, corpus):
             print(f"{subject.name}, {name}: {figure:.3f}")
 

@@ -19,7 +19,7 @@ from peers import Server, Subject
 PATH = "/v1/chat/completions"
 CHUNKS = 400
 STREAMS = 200
-TURNS, WARM_UP = 48, 6
+TURNS, WARM_UP = 48, 12
 
 
 class Turn(NamedTuple):
@@ -72,8 +72,11 @@ def _added_cost(subject: Subject, corpus: Corpus, engine: Server, proxies: dict[
 
 
 def _rounds(sides: list[Server], bodies: list[Json]) -> list[tuple[Turn, ...]]:
-    """Send each body to each side in turn. Gives each side's turns, less the first few."""
-    rounds = [[_turn(side, body) for side in sides] for body in bodies]
+    """Send each body to each side in turn, and give each side's turns.
+
+    The first body is sent several times unmeasured, so that every worker has met the conversation.
+    """
+    rounds = [[_turn(side, body) for side in sides] for body in [bodies[0]] * WARM_UP + bodies[1:]]
     return list(zip(*rounds[WARM_UP:], strict=True))
 
 
@@ -144,5 +147,6 @@ def _read_until(connection: socket.socket, mark: bytes, head: bytes) -> bytes:
 
 
 def _text(stream: bytes) -> str:
-    chunks = map(json.loads, re.findall(rb"data: (\{.*\})\n", stream))
+    events = re.sub(rb"\r\n[0-9A-Fa-f]+\r\n", b"", stream)  # HTTP's own chunks may end anywhere
+    chunks = map(json.loads, re.findall(rb"data: (\{.*\})\n", events))
     return "".join(choice["delta"].get("content") or "" for chunk in chunks for choice in chunk["choices"])

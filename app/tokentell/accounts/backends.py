@@ -1,12 +1,13 @@
 """SQLite for one host and PostgreSQL for several. They differ in how writers take turns."""
 
 import selectors
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock
 from sqlalchemy import URL, create_engine, event, make_url, text
@@ -41,8 +42,9 @@ class SQLite(Database):
     @contextmanager
     def _transaction(self, subject: str, durable: bool) -> Iterator[Transaction]:
         with self._writer, self._engine.begin() as connection:
-            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            driver = cast(sqlite3.Connection, connection.connection.driver_connection)  # a tenth of the time
+            driver.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            driver.execute("BEGIN IMMEDIATE")
             yield Transaction(connection, datetime.now(UTC).replace(tzinfo=None))
 
     def _migrate(self) -> None:

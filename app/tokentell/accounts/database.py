@@ -1,5 +1,6 @@
 """What the stores ask of a database. It is created and migrated when it is first used."""
 
+import sqlite3
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -77,7 +78,7 @@ class Database(ABC):
             raise self._unavailable(error.orig) from error
         except sqlalchemy.exc.TimeoutError as error:
             raise self._unavailable("every connection is waiting for it") from error
-        except OSError as error:
+        except (OSError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
         except alembic.util.CommandError as error:
             raise self._unavailable(f"a later version of tokentell wrote it ({error})") from error

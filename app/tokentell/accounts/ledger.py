@@ -44,9 +44,9 @@ _NTH_LATEST = (
     .limit(1)
 )
 _UPDATE_KEY = update(api_keys).where(_key.id == bindparam("key"))
-_UPDATE_OPEN_ROW = update(usage_log).where(
-    _row.request_id == bindparam("request"), _row.outcome == "unfinished"
-)
+_OPEN_ROW = insert(usage_log)
+_UPDATE_ROW = update(usage_log).where(_row.request_id == bindparam("request"))
+_CLOSE_ROW = _UPDATE_ROW.where(_row.outcome == "unfinished").returning(_row.held_nanodollars)
 
 
 class Call(NamedTuple):
@@ -126,7 +126,7 @@ class Ledger:
                     f"could cost ${dollars(call.prices.cost(most)):f}; wait, or lower the output cap",
                     retry_seconds=2,
                 )
-            transaction.connection.execute(insert(usage_log), row)
+            transaction.connection.execute(_OPEN_ROW, row)
         if account.balance is not None:
             self._holding.add(call.request_id)
             if self._renewing.acquire(blocking=False):
@@ -137,35 +137,36 @@ class Ledger:
         """Gives the cost. Only a call's first settlement has any effect."""
         billed = usage if outcome != "failed" else Usage(0, 0, 0, 0)
         cost = call.prices.cost(billed)
+        row = {
+            "request": call.request_id,
+            "outcome": outcome,
+            **{f"{name}_tokens": tokens for name, tokens in usage._asdict().items()},
+            "billed_tokens": billed_tokens(billed),
+            "cost_nanodollars": cost,
+            "saved_nanodollars": call.prices.saving(billed.cached),
+            "engine_prompt_tokens": engine.prompt_tokens,
+            "engine_cached_tokens": engine.cached_tokens,
+            "drift_tokens": engine.drift_tokens,
+            "held_until": None,
+        }
         with self._database.writing(call.key_id) as transaction:
-            release = {"request": call.request_id, "held_until": None}
-            found = transaction.connection.execute(
-                _UPDATE_OPEN_ROW.returning(_row.held_nanodollars), release
-            ).first()
-            if found is None:
+            if (closed := transaction.connection.execute(_CLOSE_ROW, row).first()) is None:
                 return 0
-            if found.held_nanodollars is not None:
-                _, _, balance, held = self._account(transaction, call.key_id)
-                assert balance is not None
-                if cost > (free := max(balance - held, 0)):  # an engine can overrun its cap
-                    log.warning(
-                        "a call cost $%.9f, and its key could pay $%.9f", dollars(cost), dollars(free)
-                    )
-                    cost = free
-                transaction.connection.execute(
-                    _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost}
-                )
-            values = {
-                "outcome": outcome,
-                **{f"{name}_tokens": tokens for name, tokens in usage._asdict().items()},
-                "billed_tokens": billed_tokens(billed),
-                "cost_nanodollars": cost,
-                "saved_nanodollars": call.prices.saving(billed.cached),
-                "engine_prompt_tokens": engine.prompt_tokens,
-                "engine_cached_tokens": engine.cached_tokens,
-                "drift_tokens": engine.drift_tokens,
-            }
-            transaction.connection.execute(_UPDATE_OPEN_ROW, {"request": call.request_id, **values})
+            return cost if closed.held_nanodollars is None else self._charge(transaction, call, cost)
+
+    def _charge(self, transaction: Transaction, call: Call, cost: int) -> int:
+        """Take a prepaid call's cost from its key, as far as other calls' holds leave it free."""
+        _, _, balance, held = self._account(transaction, call.key_id)
+        assert balance is not None
+        if cost > (free := max(balance - held, 0)):  # an engine can overrun its cap
+            log.warning("a call cost $%.9f, and its key could pay $%.9f", dollars(cost), dollars(free))
+            cost = free
+            transaction.connection.execute(
+                _UPDATE_ROW, {"request": call.request_id, "cost_nanodollars": cost}
+            )
+        transaction.connection.execute(
+            _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost}
+        )
         return cost
 
     def forget(self, call: Call) -> None:

@@ -1,23 +1,30 @@
 """The index of the blocks that were recently sent."""
 
 import time
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, select, text
 
 from tokentell.accounts.database import Database
 from tokentell.accounts.tables import prefix_blocks
 
-_BATCH = 500  # hashes to a statement
+_FIRST_BATCH, _BATCH = 8, 500  # hashes to a statement
 
 _block = prefix_blocks.c
-_IS_AMONG = _block.hash.in_(bindparam("hashes", expanding=True))
-_KNOWN = select(_block.hash).where(_IS_AMONG, _block.expires_at > bindparam("now"))
-_FORGET, _ADD = delete(prefix_blocks).where(_IS_AMONG), insert(prefix_blocks)
+_IS_KNOWN = _block.hash.in_(bindparam("hashes", expanding=True)) & (_block.expires_at > bindparam("now"))
+_FIND = select(_block.hash, _block.expires_at).where(_IS_KNOWN)
+_WRITE = text(
+    "INSERT INTO prefix_blocks (hash, expires_at) VALUES (:hash, :expiry)"
+    " ON CONFLICT (hash) DO UPDATE SET expires_at = excluded.expires_at"
+)
 
 
 class BlockIndex:
+    """A block's hash covers the whole start before it, so a prompt is known as far as its last known block.
+
+    Each block expires a moment before the one before it, which is of use without it.
+    """
+
     def __init__(self, database: Database, lifetime_seconds: int, most_blocks: int) -> None:
         self._database, self._lifetime, self._most_blocks = database, lifetime_seconds, most_blocks
         self._until_pruning = 0
@@ -27,19 +34,21 @@ class BlockIndex:
         if not (hashes and self._database.exists()):
             return 0
         with self._database.reading() as connection:
-            return _known_blocks(connection, hashes)
+            return _last_known(connection, hashes)[0]
 
     def record(self, connection: Connection, hashes: Sequence[bytes]) -> int:
-        """Make a prompt's blocks known for a lifetime from now, and give how many already were."""
-        known, expiry = _known_blocks(connection, hashes), time.time() + self._lifetime
-        for batch in _batches(hashes):
-            connection.execute(_FORGET, {"hashes": batch})
-        if hashes:
-            # A prompt's end expires a moment before its start, which is of use without it.
+        """Make a prompt's blocks known for a lifetime from now, and give how many already were.
+
+        Within a hundredth of a lifetime of their last renewal, the known blocks are left alone and the
+        new ones expire with them. So most of an agent's turns write only their own blocks.
+        """
+        (known, expiry), full = _last_known(connection, hashes), time.time() + self._lifetime
+        written, expiry = (hashes[known:], expiry) if full - expiry < self._lifetime / 100 else (hashes, full)
+        if written:
             connection.execute(
-                _ADD, [{"hash": h, "expires_at": expiry - n / 1e6} for n, h in enumerate(hashes)]
+                _WRITE, [{"hash": h, "expiry": expiry - n / 1e6} for n, h in enumerate(written, 1)]
             )
-        self._until_pruning -= len(hashes)
+        self._until_pruning -= len(hashes) - known
         return known
 
     def prune_when_due(self) -> None:
@@ -58,12 +67,14 @@ class BlockIndex:
             )
 
 
-def _known_blocks(connection: Connection, hashes: Sequence[bytes]) -> int:
-    known: set[bytes] = set()
-    for batch in _batches(hashes):
-        known.update(connection.scalars(_KNOWN, {"hashes": batch, "now": time.time()}))
-    return len(list(takewhile(known.__contains__, hashes)))
-
-
-def _batches(hashes: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
-    return (hashes[start : start + _BATCH] for start in range(0, len(hashes), _BATCH))
+def _last_known(connection: Connection, hashes: Sequence[bytes]) -> tuple[int, float]:
+    """The number of blocks up to the last known one, and its expiry. It is usually near the end."""
+    end, size = len(hashes), _FIRST_BATCH
+    while end:
+        start = max(end - size, 0)
+        expiries = dict(connection.execute(_FIND, {"hashes": hashes[start:end], "now": time.time()}).all())
+        for known in range(end, start, -1) if expiries else ():
+            if expiry := expiries.get(hashes[known - 1]):
+                return known, expiry
+        end, size = start, _BATCH
+    return 0, 0

@@ -2,8 +2,9 @@
 
 import contextvars
 import queue
-import threading
+import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
 
@@ -27,7 +28,8 @@ class EngineClient:
     def __init__(self) -> None:
         # A connection for each call: closing it is the only way to stop an engine's work.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
-        self._client = httpx2.Client(limits=limits, trust_env=False)
+        self._transport = httpx2.HTTPTransport(limits=limits, trust_env=False)  # no proxy and no cookies
+        self._readers = ThreadPoolExecutor(sys.maxsize)  # made only when needed, and used again
 
     def stream(self, model: ServedModel, body: Json, input_tokens: int) -> "EngineStream":
         """Start a call. `input_tokens` is for an engine that finds it too long and gives no figure."""
@@ -36,12 +38,15 @@ class EngineClient:
         def request(body: Json) -> httpx2.Request:
             return _request(model, "POST", "chat/completions", timeout, msgspec.json.encode(body))
 
-        return EngineStream(self._client, request, body, model.id, input_tokens)
+        stream = EngineStream(self._transport, request, model.id, input_tokens)
+        self._readers.submit(contextvars.copy_context().run, stream.read, body)  # it has the request's id
+        return stream
 
     def list_models(self, model: ServedModel) -> Any:
         """The engine's own list, or None if it gives none."""
         with suppress(httpx2.HTTPError, ValueError):
-            return self._client.send(_request(model, "GET", "models", httpx2.Timeout(2))).json()
+            request = _request(model, "GET", "models", httpx2.Timeout(2))
+            return msgspec.json.decode(self._transport.handle_request(request).read())
         return None
 
 
@@ -71,18 +76,15 @@ class EngineStream:
 
     def __init__(
         self,
-        client: httpx2.Client,
+        transport: httpx2.HTTPTransport,
         request: Callable[[Json], httpx2.Request],
-        body: Json,
         model_id: str,
         input_tokens: int,
     ) -> None:
-        self._client, self._request = client, request
+        self._transport, self._request = transport, request
         self._model_id, self._input_tokens = model_id, input_tokens
         self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
         self._interrupter = Interrupter()
-        context = contextvars.copy_context()  # it has the request's id, for the log
-        threading.Thread(target=context.run, args=(self._read, body), daemon=True).start()
 
     @property
     def was_delivered(self) -> bool:
@@ -101,7 +103,8 @@ class EngineStream:
     def close(self) -> None:
         self._interrupter.interrupt()
 
-    def _read(self, body: Json) -> None:
+    def read(self, body: Json) -> None:
+        """Make the call, and queue what arrives. It blocks until the stream ends or is closed."""
         try:
             try:
                 self._call(body)
@@ -117,7 +120,8 @@ class EngineStream:
     def _call(self, body: Json) -> None:
         request = self._request(body)
         request.extensions["trace"] = self._interrupter
-        with closing(self._client.send(request, stream=True)) as response:
+        with closing(self._transport.handle_request(request)) as response:
+            response.request = request  # as a client would set it
             for chunk in self._chunks(response):
                 self._arrivals.put(chunk)
 

@@ -106,9 +106,10 @@ class Generation:
                 written = now
             if is_over:
                 return
-            if self._accepted:
-                self._record_prompt()  # after the first bytes, and in time for this key's next request
-            if now - looked >= _LOOK_SECONDS:
+            is_time_to_look = now - looked >= _LOOK_SECONDS
+            if self._accepted and (events or is_time_to_look):
+                self._record_prompt()  # after the first token, and in time for this key's next request
+            if is_time_to_look:
                 looked = now
                 if self._has_hung_up():
                     raise CallerGone

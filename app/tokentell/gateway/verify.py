@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 from tokentell.backends.config import CONFIG
 from tokentell.conversation import Conversation, Json, Message, Tool, ToolCall
 from tokentell.engines.chunks import Chunk, EngineUsage
-from tokentell.engines.client import EngineClient
+from tokentell.engines.client import EngineClient, EngineStream
 from tokentell.engines.drift import CACHE_FLAGS
 from tokentell.engines.info import EngineInfo
 from tokentell.engines.request import engine_request, template_fields
@@ -111,14 +112,8 @@ class Verifier:
         prompt = prepare(model, conversation, resolved, Prefix.empty_with_details(model, "", ""))
         own = template_fields(model, resolved.template, self._salt) | {"max_tokens": 1}
         body = engine_request(model, prompt.details.engine_input, options, own)
-        stream, usage = self._client.stream(model, body, prompt.tokens), EngineUsage()
-        while True:
-            for arrival in stream.take(1):
-                if isinstance(arrival, TokentellError):
-                    raise arrival
-                if not isinstance(arrival, Chunk):
-                    return prompt.tokens, usage
-                usage = arrival.usage or usage
+        with closing(self._client.stream(model, body, prompt.tokens)) as stream:
+            return prompt.tokens, _usage_of(stream)
 
     def _cause(self, name: str, differences: dict[str, int]) -> str:
         """Name the known cause that fits the differences so far, which are the engine's counts less ours."""
@@ -143,3 +138,14 @@ class Verifier:
         files = self._model.files(download=True)
         named: str = files.json(CONFIG).get("tokenizer_class", "") if CONFIG in files else ""
         return "" if named in ("TokenizersBackend", "PreTrainedTokenizerFast") else named
+
+
+def _usage_of(stream: EngineStream) -> EngineUsage:
+    usage = EngineUsage()
+    while True:
+        for arrival in stream.take(1):
+            if isinstance(arrival, TokentellError):
+                raise arrival
+            if not isinstance(arrival, Chunk):
+                return usage
+            usage = arrival.usage or usage

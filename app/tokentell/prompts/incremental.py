@@ -6,7 +6,7 @@ so only D and E are parsed, rendered and encoded. If the format drops old reason
 message, that prefix no longer holds; an earlier one is used, which was itself followed by a user message.
 """
 
-import hashlib
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 from cachetools import TTLCache
+from xxhash import xxh3_128
 
 from tokentell.conversation import Conversation
 from tokentell.errors import TokentellError
@@ -28,6 +29,7 @@ from tokentell.prompts.turns import Cut, Lookahead, after_stub, cut_before, look
 MOST_BYTES = 64 << 20
 
 _MOST_ATTEMPTS = 3
+_SEED = secrets.randbits(64)
 
 
 class _Entry(NamedTuple):
@@ -73,12 +75,13 @@ class History:
     ) -> None:
         self._cache, self._body, self._model = cache, body, model
         assert body.heading.builder
-        hasher = hashlib.sha256(body.heading.builder.fingerprint())
-        hasher.update(msgspec.json.encode((key_id, body.format_name, model.id, options, body.tools)))
+        hasher = xxh3_128(body.heading.builder.fingerprint(), _SEED)
+        hasher.update(msgspec.json.encode((body.format_name, model.id, options, body.tools)))
+        owner = key_id.encode()  # outside the hash, so that not even a collision can cross between API keys
         self._keys = [b""]  # by the number of items that each covers
         for item in body.items:
             hasher.update(item)
-            self._keys.append(hasher.digest())
+            self._keys.append(owner + hasher.digest())
         # What is written for these may stand before the reply, where only a turn sets it apart from the stub.
         self._most_items = len(body.items) - bool(options.tool_choice or options.response_format)
 
