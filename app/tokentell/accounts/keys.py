@@ -18,6 +18,7 @@ RECHECK_SECONDS = 2  # how long a revoked key can go on working
 
 _ID_LENGTH = 16
 _WORKS = api_keys.c.revoked_at.is_(None)
+_EDITION = select(func.count(), func.count(api_keys.c.revoked_at))
 
 
 class KeyRecord(NamedTuple):
@@ -71,7 +72,7 @@ class KeyStore:
 
     def edition(self) -> object:
         """Changes when a key is made or revoked. Neither is ever undone."""
-        return self._read(select(func.count(), func.count(api_keys.c.revoked_at)))
+        return self._read(_EDITION)
 
     def _read(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
         if not self._database.exists():

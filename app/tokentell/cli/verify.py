@@ -14,7 +14,7 @@ from tokentell.settings import load_settings
 @json_option
 def verify(name: str, as_json: bool) -> None:
     """Compare our counts with those of MODEL's engine, and check that it reports cached tokens."""
-    from tokentell.engines.client import engine_url  # the other commands start faster without the client
+    from tokentell.engines.connection import engine_url  # the other commands start faster without the client
     from tokentell.gateway.verify import Verifier
 
     logging.getLogger("tokentell.engines").addHandler(logging.StreamHandler())  # it has an engine's faults

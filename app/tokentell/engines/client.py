@@ -1,12 +1,11 @@
-"""Calling an engine, and reading its stream in a thread."""
+"""Calling an engine for a generation, and reading its stream in a thread."""
 
 import contextvars
 import queue
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from typing import Any
+from http.client import HTTPResponse
 
 import httpx2
 import msgspec
@@ -14,98 +13,64 @@ import msgspec
 from tokentell.conversation import Json
 from tokentell.engines import faults
 from tokentell.engines.chunks import Chunk, read_chunk
-from tokentell.engines.interrupter import Interrupter
-from tokentell.errors import EngineUnavailable, TokentellError
+from tokentell.engines.connection import EngineConnection
+from tokentell.errors import TokentellError
 from tokentell.models.served import ServedModel
 
-_CONNECT_SECONDS = 5
 _LONGEST_ERROR = 1 << 16
+_REQUEST = httpx2.Request("POST", "http://engine")  # httpx's reader of events wants one for its errors
 
 Arrival = Chunk | TokentellError | None  # None ends a stream
 
 
 class EngineClient:
     def __init__(self) -> None:
-        # A connection for each call: closing it is the only way to stop an engine's work.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
-        self._transport = httpx2.HTTPTransport(limits=limits, trust_env=False)  # no proxy and no cookies
         self._readers = ThreadPoolExecutor(sys.maxsize)  # made only when needed, and used again
 
-    def stream(self, model: ServedModel, body: Json, input_tokens: int) -> "EngineStream":
-        """Start a call. `input_tokens` is for an engine that finds it too long and gives no figure."""
-        timeout = httpx2.Timeout(model.settings.engine_timeout, connect=_CONNECT_SECONDS)
+    def connect(self, model: ServedModel, input_tokens: int) -> "EngineStream":
+        """Begin to connect, while the caller goes on. It must then `send` on the stream, or `close` it.
 
-        def request(body: Json) -> httpx2.Request:
-            return _request(model, "POST", "chat/completions", timeout, msgspec.json.encode(body))
-
-        stream = EngineStream(self._transport, request, model.id, input_tokens)
-        self._readers.submit(contextvars.copy_context().run, stream.read, body)  # it has the request's id
+        `input_tokens` is for an engine that finds the prompt too long and gives no figure.
+        """
+        stream = EngineStream(model, input_tokens)
+        self._readers.submit(contextvars.copy_context().run, stream.read)  # it has the request's id
         return stream
-
-    def list_models(self, model: ServedModel) -> Any:
-        """The engine's own list, or None if it gives none."""
-        with suppress(httpx2.HTTPError, ValueError):
-            request = _request(model, "GET", "models", httpx2.Timeout(2))
-            return msgspec.json.decode(self._transport.handle_request(request).read())
-        return None
-
-
-def _request(
-    model: ServedModel, method: str, path: str, timeout: httpx2.Timeout, content: bytes | None = None
-) -> httpx2.Request:
-    headers = {"Content-Type": "application/json"}
-    if model.settings.engine_key:
-        headers["Authorization"] = f"Bearer {model.settings.engine_key}"
-    url = f"{engine_url(model)}/{path}"
-    return httpx2.Request(
-        method, url, headers=headers, content=content, extensions={"timeout": timeout.as_dict()}
-    )
-
-
-def engine_url(model: ServedModel) -> str:
-    if not model.settings.engine_url:
-        raise EngineUnavailable(
-            f"{model.id} has no engine. Its operator can set engine_url, input_price and output_price "
-            f'under [models."{model.id}"] in the file that TOKENTELL_CONFIG names'
-        )
-    return model.settings.engine_url.rstrip("/")
 
 
 class EngineStream:
     """One call. A thread of its own reads it, so that the caller's can notice silence and hang-ups."""
 
-    def __init__(
-        self,
-        transport: httpx2.HTTPTransport,
-        request: Callable[[Json], httpx2.Request],
-        model_id: str,
-        input_tokens: int,
-    ) -> None:
-        self._transport, self._request = transport, request
-        self._model_id, self._input_tokens = model_id, input_tokens
+    def __init__(self, model: ServedModel, input_tokens: int) -> None:
+        self._connection = EngineConnection(model, model.settings.engine_timeout)
+        self._model_id, self._input_tokens = model.id, input_tokens
+        self._body: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
-        self._interrupter = Interrupter()
 
     @property
     def was_delivered(self) -> bool:
-        return self._interrupter.was_sent
+        return self._connection.was_sent
+
+    def send(self, body: Json) -> None:
+        self._body.put(body)
 
     def take(self, seconds: float) -> list[Arrival]:
-        """All that has arrived, waiting that long for the first."""
+        """Give all that has arrived, waiting that long for the first."""
         try:
-            return [
-                self._arrivals.get(timeout=seconds),
-                *(self._arrivals.get() for _ in range(self._arrivals.qsize())),
-            ]
+            first = self._arrivals.get(timeout=seconds)
         except queue.Empty:
             return []
+        return [first, *(self._arrivals.get() for _ in range(self._arrivals.qsize()))]
 
     def close(self) -> None:
-        self._interrupter.interrupt()
+        self._connection.interrupt()
+        self._body.put(None)
 
-    def read(self, body: Json) -> None:
+    def read(self) -> None:
         """Make the call, and queue what arrives. It blocks until the stream ends or is closed."""
         try:
+            self._connection.open()
+            if (body := self._body.get()) is None:
+                return
             try:
                 self._call(body)
             except faults.CapTooLarge:  # with no cap the engine fills its window, which is then less
@@ -114,26 +79,28 @@ class EngineStream:
         except TokentellError as error:
             self._arrivals.put(error)
         except Exception as error:
-            if not self._interrupter.interrupted:
+            if not self._connection.interrupted:
                 self._arrivals.put(faults.from_exception(self._model_id, error))
+        finally:
+            self._connection.close()
 
     def _call(self, body: Json) -> None:
-        request = self._request(body)
-        request.extensions["trace"] = self._interrupter
-        with closing(self._transport.handle_request(request)) as response:
-            response.request = request  # as a client would set it
-            for chunk in self._chunks(response):
+        with self._connection.request("POST", "chat/completions", msgspec.json.encode(body)) as response:
+            if response.status != 200:
+                answer = response.read(_LONGEST_ERROR)
+                raise faults.from_answer(self._model_id, response.status, answer, self._input_tokens)
+            for data in _event_data(response):
+                chunk = read_chunk(data)
+                if chunk.error or chunk.object == "error":
+                    raise faults.from_answer(self._model_id, None, data.encode(), self._input_tokens)
                 self._arrivals.put(chunk)
 
-    def _chunks(self, response: httpx2.Response) -> Iterator[Chunk]:
-        if response.status_code != 200:
-            body = next(response.iter_bytes(_LONGEST_ERROR), b"")
-            raise faults.from_answer(self._model_id, response.status_code, body, self._input_tokens)
-        for event in httpx2.EventSource(response):
-            if event.data == "[DONE]":
-                return
-            if event.data:
-                chunk = read_chunk(event.data)
-                if chunk.error or chunk.object == "error":
-                    raise faults.from_answer(self._model_id, None, event.data.encode(), self._input_tokens)
-                yield chunk
+
+def _event_data(response: HTTPResponse) -> Iterator[str]:
+    headers = {"Content-Type": response.getheader("Content-Type", "")}
+    body = httpx2.Response(200, headers=headers, content=iter(response.read1, b""), request=_REQUEST)
+    for event in httpx2.EventSource(body):
+        if event.data == "[DONE]":
+            return
+        if event.data:
+            yield event.data

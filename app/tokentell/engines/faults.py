@@ -3,11 +3,12 @@
 import logging
 import re
 from contextlib import suppress
+from http.client import HTTPException
 from typing import Any
 
-import httpx2
 import msgspec
 
+from tokentell.engines.connection import Unreachable
 from tokentell.errors import (
     EngineError,
     EngineRefusal,
@@ -36,14 +37,15 @@ class CapTooLarge(PromptTooLong):
 
 
 def from_exception(model_id: str, error: Exception) -> EngineError:
-    cause = error if isinstance(error, httpx2.NetworkError) else type(error)  # others may quote the reply
+    """The error for an exception that was raised while the engine was called."""
+    cause = error if isinstance(error, OSError) else type(error)  # others may quote the reply
     log.warning("%s: the engine failed: %r", model_id, cause)
     match error:
-        case httpx2.ConnectError() | httpx2.ConnectTimeout():
+        case Unreachable():
             return EngineUnavailable("the engine cannot be reached")
-        case httpx2.TimeoutException():
+        case TimeoutError():
             return EngineTimeout("the engine was silent for too long")
-        case httpx2.NetworkError() | httpx2.RemoteProtocolError():
+        case OSError() | HTTPException():
             return EngineError("the engine broke off its reply")
     return EngineError("the engine's answer is not a Chat Completions stream")
 

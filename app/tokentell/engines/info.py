@@ -1,9 +1,12 @@
 """What an engine says of itself: its type and its context window."""
 
+import json
 import time
 from contextlib import suppress
+from http.client import HTTPException
 from typing import NamedTuple
 
+from tokentell.engines.connection import EngineConnection
 from tokentell.models.served import ServedModel
 from tokentell.options import EngineType
 
@@ -41,10 +44,9 @@ class EngineInfo:
 
 
 def _ask(model: ServedModel) -> _Report | None:
-    from tokentell.engines.client import EngineClient  # a count with no engine starts faster without httpx
-
-    with suppress(LookupError, TypeError, ValueError, AttributeError):
-        listed = EngineClient().list_models(model)["data"]
+    with suppress(OSError, HTTPException, LookupError, TypeError, ValueError, AttributeError):
+        with EngineConnection(model, timeout=2).request("GET", "models") as response:
+            listed = json.load(response)["data"]
         own, *_ = (item for item in listed if item["id"] == model.engine_model or len(listed) == 1)
         window = own.get("max_model_len") or (own.get("meta") or {}).get("n_ctx")  # the last is llama.cpp's
         return _Report(_TYPES.get(own.get("owned_by", ""), "vllm"), max(int(window or 0), 0))

@@ -15,7 +15,8 @@ from tokentell.accounts.ledger import Call, Ledger
 from tokentell.accounts.prices import Prices
 from tokentell.caching.prompt_cache import PromptCache
 from tokentell.conversation import Conversation, Json
-from tokentell.engines.client import EngineClient, engine_url
+from tokentell.engines.client import EngineClient
+from tokentell.engines.connection import engine_url
 from tokentell.engines.drift import DriftMonitor
 from tokentell.engines.request import EngineInput, engine_request, template_fields
 from tokentell.events import Diagnosis, Usage
@@ -76,10 +77,14 @@ class Gateway:
         )
 
         call = Call(caller.request_id, caller.key_id, model.id, caller.endpoint, Prices.of(model.settings))
-        cap = self.ledger.admit(call, request.input_tokens, request.most_usage)
+        stream = self.client.connect(model, request.prompt.whole.text_tokens if request.prompt else 0)
+        try:
+            cap = self.ledger.admit(call, request.input_tokens, request.most_usage)
+        except BaseException:
+            stream.close()
+            raise
 
-        text_tokens = request.prompt.whole.text_tokens if request.prompt else 0
-        stream = self.client.stream(model, request.engine_body | {"max_tokens": cap}, text_tokens)
+        stream.send(request.engine_body | {"max_tokens": cap})
         recorders = Recorders(self.ledger, self.cache, self.drift, self.metrics)
         return Generation(request, call, stream, recorders, self.heartbeat_seconds, has_hung_up), reply
 

@@ -11,10 +11,10 @@ from dataclasses import replace
 import httpx2
 
 from tokentell.conversation import Conversation, Image, Message, Part
-from tokentell.engines.interrupter import Interrupter
 from tokentell.errors import Uncountable
 from tokentell.formats.builder import unsupported
 from tokentell.formats.images import inline_image
+from tokentell.gateway.interrupter import Interrupter
 from tokentell.limits import LINKED
 
 MOST_LINKS = 16

@@ -112,7 +112,8 @@ class Verifier:
         prompt = prepare(model, conversation, resolved, Prefix.empty_with_details(model, "", ""))
         own = template_fields(model, resolved.template, self._salt) | {"max_tokens": 1}
         body = engine_request(model, prompt.details.engine_input, options, own)
-        with closing(self._client.stream(model, body, prompt.tokens)) as stream:
+        with closing(self._client.connect(model, prompt.tokens)) as stream:
+            stream.send(body)
             return prompt.tokens, _usage_of(stream)
 
     def _cause(self, name: str, differences: dict[str, int]) -> str:

@@ -10,15 +10,13 @@ class Interrupter:
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
-        self.interrupted = self.was_sent = False
+        self.interrupted = False
 
     def __call__(self, step: str, details: dict[str, Any]) -> None:
         if step.endswith(("connect_tcp.complete", "start_tls.complete")):
             self._socket = details["return_value"].get_extra_info("socket")
             if self.interrupted:
                 self.interrupt()
-        elif step.endswith("send_request_body.complete"):
-            self.was_sent = True
 
     def interrupt(self) -> None:
         self.interrupted = True
