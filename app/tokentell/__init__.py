@@ -32,7 +32,7 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def __getattr__(name: str) -> object:
-    """Plugins and the command start faster without what `Counter` imports."""
+    """Import `Counter` on first use. Plugins and the command start faster without what it imports."""
     if name != "Counter":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from tokentell.counter import Counter

@@ -20,7 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """Either its bytes, with what they show, or a link."""
+    """An image in a message: either its bytes, with their media type and size, or a link."""
 
     data: bytes = field(default=b"", repr=False)
     media_type: str = ""
@@ -59,7 +59,7 @@ class Message:
 
     @property
     def texts(self) -> list[str]:
-        """A system message and a tool result have at most one, even with an image in the middle."""
+        """The text parts. A system message or a tool result has at most one, even around an image."""
         texts = [part for part in self.parts if isinstance(part, str)]
         return [SEPARATORS[self.role].join(texts)] if len(texts) > 1 and self.role in SEPARATORS else texts
 
@@ -89,7 +89,10 @@ class Tool:
         return {"type": "function", "function": {k: v for k, v in function.items() if v is not None}}
 
     def filled_in(self) -> "Tool":
-        """With an empty description and schema for missing ones, which engines each write otherwise."""
+        """Return the tool with an empty description and schema in place of missing ones.
+
+        Engines differ in how they write a missing one.
+        """
         parameters = {"type": "object", "properties": {}} if self.parameters is None else self.parameters
         return replace(self, description=self.description or "", parameters=parameters)
 
@@ -117,5 +120,5 @@ def with_sorted_keys(value: Any) -> Any:
 
 
 def mend_unicode(text: str) -> str:
-    """Half of a cut emoji reads as U+FFFD."""
+    """Replace each lone surrogate, such as half of a cut emoji, with U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -51,7 +51,7 @@ class CannotPay(TokentellError):
 
 
 class RateLimited(TokentellError):
-    """The same call can succeed later."""
+    """The key has to wait, for its rate limit or its other calls' holds. The same call can succeed later."""
 
     def __init__(self, message: str, retry_seconds: int) -> None:
         super().__init__(message)
@@ -59,7 +59,7 @@ class RateLimited(TokentellError):
 
 
 class Unsupported(InvalidRequest):
-    """Ignoring this part of a request would make the answer wrong."""
+    """The request asks for something that is not offered, and ignoring it would make the answer wrong."""
 
 
 class PromptTooLong(InvalidRequest):

@@ -7,7 +7,7 @@ StopReason = Literal["stop", "length", "tool_calls", "content_filter"]
 
 
 class Cause(NamedTuple):
-    """Why a prompt parts from an earlier one. An API that has no word for it has None."""
+    """Why a prompt parts from an earlier one, in our words and each API's. None: that API has no word."""
 
     name: str
     anthropic: str | None
@@ -16,6 +16,8 @@ class Cause(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
+    """The result of comparing a prompt with the earlier one that its request names."""
+
     status: Literal["compared", "not found", "unavailable"]
     cause: Cause | None = None
     tokens_lost: int = 0
@@ -37,6 +39,8 @@ class Block:
 
 
 class Usage(NamedTuple):
+    """A generation's token counts."""
+
     input: int
     cached: int  # of the input
     output: int
@@ -44,19 +48,27 @@ class Usage(NamedTuple):
 
 
 class Opened(NamedTuple):
+    """A block begins."""
+
     block: Block
 
 
 class Delta(NamedTuple):
+    """More text for the open block."""
+
     block: Block
     text: str
 
 
 class Closed(NamedTuple):
+    """A block is complete."""
+
     block: Block
 
 
 class Ended(NamedTuple):
+    """The reply is complete. This is the last event."""
+
     reason: StopReason
     stop_sequence: str | None
     usage: Usage

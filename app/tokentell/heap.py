@@ -9,19 +9,25 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def resident_bytes() -> int:
-    """0 where it cannot be told."""
+    """The size of this process's resident memory, or 0 where it cannot be told."""
     statistics = Path("/proc/self/statm")
     return int(statistics.read_text().split()[1]) * mmap.PAGESIZE if statistics.exists() else 0
 
 
 def return_free_memory() -> None:
-    """Loading takes twice what a tokenizer keeps, and glibc would hold on to the difference."""
+    """Give freed memory back to the system.
+
+    Loading takes twice what a tokenizer keeps, and glibc would hold on to the difference.
+    """
     if glibc := _glibc():
         glibc.malloc_trim(0)
 
 
 def reuse_large_blocks() -> None:
-    """Fresh pages for each long text cost a fifth of its count, and a heap for each thread wastes memory."""
+    """Have glibc keep large freed blocks for reuse, and share two heaps among all threads.
+
+    Fresh pages for each long text cost a fifth of its count, and a heap for each thread wastes memory.
+    """
     if glibc := _glibc():
         glibc.mallopt(_M_ARENA_MAX, 2)
         glibc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)

@@ -9,6 +9,8 @@ _SLICE = 16_384
 
 
 class Limit(NamedTuple):
+    """The most that a request may hold of something, with the words that name it in the error."""
+
     most: int
     unit: str
 
@@ -35,7 +37,7 @@ REQUESTS_WORTH = 4  # of each limit, for a call that makes many counts
 
 
 class Tally(dict[Limit, int]):
-    """What a request holds so far."""
+    """How much of each limited thing a request holds so far. Adding past a limit raises `OverLimit`."""
 
     def add(self, limit: Limit, amount: int = 1) -> None:
         self[limit] = total = self.get(limit, 0) + amount
@@ -43,7 +45,7 @@ class Tally(dict[Limit, int]):
 
 
 def limit_share(amounts: Mapping[Limit, int]) -> float:
-    """The share of the nearest limit."""
+    """The largest share that any of these amounts takes of its limit."""
     return max(amount / limit.most for limit, amount in amounts.items())
 
 

@@ -22,7 +22,10 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 def share_across_workers() -> None:
-    """Call it before the fork, and before any `Metrics` is made."""
+    """Keep the metrics in a temporary folder, so that any worker can report the sums of all.
+
+    Call it before the fork, and before any `Metrics` is made.
+    """
     folder = os.environ[_FOLDER] = tempfile.mkdtemp(prefix="tokentell-metrics-")
     values.ValueClass = values.MultiProcessValue()
     master = os.getpid()
@@ -30,7 +33,7 @@ def share_across_workers() -> None:
 
 
 def forget_worker(pid: int) -> None:
-    """Its counters stay in the sums."""
+    """Drop a dead worker's gauges. Its counters stay in the sums."""
     multiprocess.mark_process_dead(pid)
 
 

@@ -16,7 +16,10 @@ from tokentell.plugin import (
 
 class Hy3Renderer(TemplateRenderer):
     def adapt(self, conversation: Conversation) -> Conversation:
-        """The wrapper opens once for each turn of calls, so no stray result can follow its close."""
+        """Refuse a stray tool result that would fall outside the template's wrapper for results.
+
+        The wrapper opens once for each turn of calls, so no stray result can follow its close.
+        """
         adapted = super().adapt(conversation)
         call_ids: set[str] = set()
         opened = closed = False

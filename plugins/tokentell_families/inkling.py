@@ -20,7 +20,7 @@ _NO_EFFORT = "<|message_system|><|content_text|>Thinking effort level: {}<|end_m
 
 
 class InklingRenderer(TemplateRenderer):
-    """vLLM renders this format in code of its own. Where that differs from the template, it is followed."""
+    """Renders with the template, but follows vLLM where its own code for this format differs."""
 
     def render(self, conversation: Conversation, options: Options) -> Prompt:
         prompt = super().render(conversation, options)

@@ -8,6 +8,8 @@ from tokentell.settings import Settings
 
 
 class Accounts:
+    """The keys, the ledger and the usage log, on the database that the settings choose."""
+
     def __init__(self, settings: Settings) -> None:
         self.database = database_for(settings)
         self.keys = KeyStore(self.database)

@@ -1,4 +1,4 @@
-"""SQLite for one host and PostgreSQL for several. They differ in how writers take turns."""
+"""SQLite for one host and PostgreSQL for several. They differ in how writers lock each other out."""
 
 import selectors
 import sqlite3
@@ -36,20 +36,21 @@ class SQLite(Database):
         super().__init__(create_engine(url, connect_args={"timeout": 30}, **_POOL))
 
     def exists(self) -> bool:
-        """A deployment with no stored key and no engine never makes one."""
+        """Whether the file is there. A deployment with no stored key and no engine never makes it."""
         return self.path.exists()
 
     @contextmanager
     def _transaction(self, subject: str, durable: bool) -> Iterator[Transaction]:
         with self._writer, self._engine.begin() as connection:
-            driver = cast(sqlite3.Connection, connection.connection.driver_connection)  # a tenth of the time
+            # Through the driver itself, these statements take a tenth of the time.
+            driver = cast(sqlite3.Connection, connection.connection.driver_connection)
             driver.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             driver.execute("BEGIN IMMEDIATE")
             yield Transaction(connection, datetime.now(UTC).replace(tzinfo=None))
 
     def _migrate(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.path.with_suffix(".lock")):  # a change of journal mode does not wait its turn
+        with FileLock(self.path.with_suffix(".lock")):  # a change of journal mode does not wait for a lock
             if not self.exists():
                 self.path.touch(mode=0o600)
             with self._engine.connect() as connection:
@@ -80,7 +81,10 @@ class PostgreSQL(Database):
 
     @contextmanager
     def _ready(self) -> Iterator[None]:
-        """While it is silent, only one thread waits for it. The others are needed for counts."""
+        """Fail at once if the server is silent and another thread is already waiting for it.
+
+        The other threads are needed for counts.
+        """
         from psycopg.errors import ConnectionTimeout
 
         if (is_probe := self._is_silent) and not self._prober.acquire(blocking=False):
@@ -105,7 +109,7 @@ class PostgreSQL(Database):
             )
 
     def _parsed(self, address: str) -> URL:
-        """The message never quotes the address, which holds a password."""
+        """Parse and check the database's URL. The error never quotes it, since it holds a password."""
         try:
             url = make_url(address.strip())
             url.set(drivername="postgresql+psycopg").get_dialect()().create_connect_args(url)
@@ -124,7 +128,10 @@ class PostgreSQL(Database):
 
 
 def _ping(connection: Any, *_: object) -> None:
-    """The pool's own has no time limit, and a frozen server's kernel still acknowledges packets."""
+    """Check that a connection from the pool still answers, within a time limit.
+
+    The pool's own ping has no limit, and a frozen server's kernel still acknowledges packets.
+    """
     from psycopg import Error
 
     try:

@@ -40,9 +40,10 @@ class Database(ABC):
 
     @contextmanager
     def writing(self, subject: str, *, durable: bool = True) -> Iterator[Transaction]:
-        """All who write on one subject take turns, whatever their thread, process or host.
+        """Open a transaction that holds the lock on `subject`, against every other thread, process and host.
 
-        A turn that is not `durable` outlives its process, but not always a power cut on its machine.
+        A transaction that is not `durable` outlives its process, but not always a power cut on its
+        machine.
         """
         with self._ready(), self._transaction(subject, durable) as transaction:
             yield transaction
@@ -55,7 +56,7 @@ class Database(ABC):
         return True
 
     def close(self) -> None:
-        """No connection may cross a fork. The next transaction opens a new one."""
+        """Close the pooled connections, since none may cross a fork. The next transaction opens a new one."""
         self._engine.dispose()
 
     @abstractmethod
@@ -69,6 +70,7 @@ class Database(ABC):
 
     @contextmanager
     def _ready(self) -> Iterator[None]:
+        """Migrate on first use, and turn the block's database errors into `DatabaseUnavailable`."""
         try:
             if not self._is_migrated:
                 self._migrate()

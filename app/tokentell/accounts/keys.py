@@ -32,6 +32,8 @@ class KeyRecord(NamedTuple):
 
 
 class Identity(NamedTuple):
+    """A key that works, with its id."""
+
     key: str
     key_id: str
 
@@ -53,7 +55,10 @@ class KeyStore:
         return [KeyRecord(*row) for row in self._read(query)]
 
     def matching(self, handle: str) -> list[str]:
-        """The id of the key that `handle` is, or is the id of; else by name, with working keys preferred."""
+        """Return the ids of the keys that `handle` stands for.
+
+        It is tried as a key or an id, and then as a name, with working keys preferred.
+        """
         records = self.records()
         exact = [record.id for record in records if record.id in (handle, key_id(handle))]
         named = [record for record in records if handle and handle == record.name]
@@ -68,10 +73,11 @@ class KeyStore:
         return bool(self._read(select(api_keys.c.id).where(api_keys.c.sha256 == sha256, _WORKS)))
 
     def active(self) -> set[str]:
+        """The hashes of the keys that are not revoked."""
         return {sha256 for (sha256,) in self._read(select(api_keys.c.sha256).where(_WORKS))}
 
     def edition(self) -> object:
-        """Changes when a key is made or revoked. Neither is ever undone."""
+        """Return a value that changes when a key is made or revoked. Neither is ever undone."""
         return self._read(_EDITION)
 
     def _read(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
@@ -82,13 +88,15 @@ class KeyStore:
 
 
 class KeyChecker:
+    """Checks callers' keys against the environment's and the stored ones, mostly from memory."""
+
     def __init__(self, store: KeyStore, environment_keys: Iterable[str] = ()) -> None:
         self._store, self._edition = store, object()
         self._known = self._environment = set(map(_sha256, environment_keys))
         self._is_stored = ttl_cache(maxsize=10_000, ttl=RECHECK_SECONDS)(store.is_active)
 
     def identify(self, *offered: str) -> Identity | None:
-        """The first that works. An outage matters only if none is known to."""
+        """Return the first offered key that works, or None. An outage is raised only if none is known to."""
         outage = None
         for key in offered:
             sha256 = _sha256(key)
@@ -102,7 +110,7 @@ class KeyChecker:
         return None
 
     def follow_store(self) -> None:
-        """Keeps a copy of the working keys, so that counts never wait for the database or fail with it."""
+        """Keep a copy of the working keys, so that counts never wait for the database or fail with it."""
         repeat(self._refresh, RECHECK_SECONDS / 2)
 
     def _refresh(self) -> None:

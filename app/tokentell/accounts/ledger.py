@@ -1,4 +1,4 @@
-"""Letting a call in, and settling it. Both happen in the key's turn, so they are exact across hosts.
+"""Admitting a call, and settling it. Both hold the key's lock, so they are exact across hosts.
 
 A call has one row in the usage log. While the call runs, its row holds what it could cost, for a short
 time that its worker keeps renewing. The row of a dead worker stays unfinished, at no cost.
@@ -50,6 +50,8 @@ _CLOSE_ROW = _UPDATE_ROW.where(_row.outcome == "unfinished").returning(_row.held
 
 
 class Call(NamedTuple):
+    """One generation, as it is billed."""
+
     request_id: str
     key_id: str
     model: str
@@ -66,7 +68,7 @@ class EngineFigures(NamedTuple):
 
 
 class Account(NamedTuple):
-    """Money is in nano-dollars. A key with no balance is not limited by one."""
+    """A key's rate limit and money, in nano-dollars. A key with no balance is not limited by one."""
 
     requests_per_minute: int
     credit: int | None
@@ -75,6 +77,8 @@ class Account(NamedTuple):
 
 
 class Ledger:
+    """Keeps each key's balance and rate limit, and writes the usage log."""
+
     def __init__(self, database: Database, requests_per_minute: int) -> None:
         self._database, self._default_rate = database, requests_per_minute
         self._holding: set[str] = set()
@@ -87,7 +91,7 @@ class Ledger:
             return self._account(Transaction(connection, datetime.now(UTC).replace(tzinfo=None)), key_id)
 
     def add_credit(self, key_id: str, amount: int) -> int:
-        """Gives the new balance. A negative amount takes credit back."""
+        """Add to a key's balance, and return the new one. A negative amount takes credit back."""
         with self._database.writing(key_id) as transaction:
             account = self._account(transaction, key_id)
             balance = (account.balance or 0) + amount
@@ -107,7 +111,7 @@ class Ledger:
             )
 
     def admit(self, call: Call, input_tokens: int, most: Usage) -> int:
-        """Opens the row of a call that may use `most`, and gives the output cap that the key can pay for."""
+        """Open the row of a call that may use `most`, and return the output cap that the key can pay for."""
         with self._database.writing(call.key_id, durable=False) as transaction:
             # No hold could be renewed during an outage, so just after one they all still count.
             is_recovering = time.monotonic() - self._database.failed_at < _RECOVERY_SECONDS
@@ -134,7 +138,10 @@ class Ledger:
         return most.output
 
     def settle(self, call: Call, outcome: Outcome, usage: Usage, engine: EngineFigures) -> int:
-        """Gives the cost. Only a call's first settlement has any effect."""
+        """Close a call's row, charge its key, and return the cost.
+
+        Only the first settlement has any effect.
+        """
         billed = usage if outcome != "failed" else Usage(0, 0, 0, 0)
         cost = call.prices.cost(billed)
         row = {
@@ -170,7 +177,7 @@ class Ledger:
         return cost
 
     def forget(self, call: Call) -> None:
-        """If it could not be settled, its hold now runs out."""
+        """Stop renewing a call's hold, so that it runs out if the call could not be settled."""
         self._holding.discard(call.request_id)
 
     def renew_holds(self) -> None:
@@ -189,7 +196,10 @@ class Ledger:
 
 
 def _affordable(most: Usage, prices: Prices, balance: int) -> Usage:
-    """By the whole balance, so that a reply's length never depends on what else is running."""
+    """Lower the output cap to what the balance pays for, or raise `CannotPay`.
+
+    It goes by the whole balance, so that a reply's length never depends on what else is running.
+    """
     least = prices.cost(most._replace(output=1))
     if least > balance:
         raise CannotPay(

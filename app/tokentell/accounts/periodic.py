@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def repeat(job: Callable[[], None], seconds: float) -> None:
-    """For as long as this process lives. An outage is logged once."""
+    """Run `job` every `seconds` in a thread, for as long as this process lives. An outage is logged once."""
 
     def run() -> None:
         was_failing = False

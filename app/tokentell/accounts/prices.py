@@ -9,6 +9,8 @@ from tokentell.settings import ModelSettings
 
 
 class Prices(NamedTuple):
+    """A model's prices, in nano-dollars a token."""
+
     input: int
     output: int
 
@@ -18,7 +20,7 @@ class Prices(NamedTuple):
 
     @property
     def cached(self) -> int:
-        """A quarter of the input price, rounded half up."""
+        """The price of a cached token: a quarter of the input price, rounded half up."""
         return (self.input + 2) // 4
 
     def cost(self, usage: Usage) -> int:
@@ -37,7 +39,7 @@ def dollars(nanodollars: int) -> Decimal:
 
 
 def money(name: str, nanodollars: int | None) -> Json:
-    """An amount as replies give it: exact, and in dollars."""
+    """The two fields in which replies give an amount: exact nano-dollars, and dollars."""
     return {
         f"{name}_nanodollars": nanodollars,
         f"{name}_usd": None if nanodollars is None else dollars(nanodollars),
@@ -45,4 +47,5 @@ def money(name: str, nanodollars: int | None) -> Json:
 
 
 def billed_tokens(usage: Usage) -> int:
+    """The input and output tokens, with the cached ones counted as a quarter, rounded up."""
     return usage.input - usage.cached + (usage.cached + 3) // 4 + usage.output

@@ -64,9 +64,8 @@ usage_log = Table(
     Column("saved_nanodollars", BigInteger),
     Column("held_nanodollars", BigInteger),  # null for a call that was not prepaid
     Column("held_until", DateTime),
-    Column(
-        "drift_tokens", BigInteger
-    ),  # the engine's prompt tokens less ours; null if they were not compared
+    # The engine's prompt tokens less ours; null if they were not compared.
+    Column("drift_tokens", BigInteger),
     Index("ix_usage_log_key_id_time", "key_id", "time"),
     Index("ix_usage_log_holds", "key_id", "held_until", sqlite_where=_HELD, postgresql_where=_HELD),
 )

@@ -8,15 +8,17 @@ from tokentell.errors import InvalidRequest
 
 
 def copy_all(source: Database, target: Database) -> dict[str, int]:
-    """Gives each table's rows. The target gets all or none, and the source stays as it is."""
+    """Copy every table into an empty database, and return each one's number of rows.
+
+    The target gets all or none, and the source stays as it is.
+    """
     copied = dict.fromkeys(sorted(metadata.tables), 0)
     with source.writing("everything") as old, target.writing("everything") as new:
         for table in metadata.sorted_tables:
             if new.connection.execute(select(table).limit(1)).first():
                 raise InvalidRequest(f"{target.name} is not empty: it has rows in {table.name}")
-            columns = [
-                column for column in table.c if column is not usage_log.c.id
-            ]  # the target numbers them
+            # The target numbers the log's rows itself.
+            columns = [column for column in table.c if column is not usage_log.c.id]
             rows = old.connection.execute(select(*columns).order_by(*table.primary_key)).mappings()
             for batch in rows.partitions(1_000):
                 new.connection.execute(insert(table), list(map(dict, batch)))

@@ -29,6 +29,8 @@ ROW_NAMES = ("request_id", "time", "key_id", "model", "endpoint", "outcome", *FI
 
 @dataclass(frozen=True)
 class Selection:
+    """A filter on the usage log. A field that is None lets every row through."""
+
     key_id: str | None = None
     model: str | None = None
     first_day: date | None = None  # UTC
@@ -50,12 +52,14 @@ class Selection:
 
 
 class UsageLog:
+    """Reads the log's rows and sums. The ledger writes them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._readers = threading.Semaphore(2)  # the other connections are kept for billing
 
     def page(self, selection: Selection, size: int, after: str | None = None) -> list[Json]:
-        """Newest first, from behind the row whose request id is `after`."""
+        """Return up to `size` rows, newest first, starting behind the row whose request id is `after`."""
         query = select(*_labelled(ROW_NAMES)).order_by(_row.time.desc(), _row.id.desc()).limit(size)
         if after:
             place = select(_row.time, _row.id).where(_row.request_id == after)
@@ -72,6 +76,7 @@ class UsageLog:
             after = page[-1]["request_id"]
 
     def sums(self, selection: Selection, by: Sequence[str]) -> list[Json]:
+        """Add up the selected rows, in groups by the columns named in `by`."""
         groups = _labelled(by)
         figures = (func.sum(_row[name]).label(name) for name in FIGURES)
         drift = func.sum(func.abs(_row.drift_tokens)).label("drift_tokens")
@@ -92,9 +97,10 @@ class UsageLog:
 
 
 def totals(sums: Sequence[Json]) -> Json:
+    """Add up rows or sums, and include the dollar amounts and the cache hit rate."""
     added: Json = {name: sum(int(row[name] or 0) for row in sums) for name in ("requests", *FIGURES)}
     hit_rate = round(added["cached_tokens"] / max(added["input_tokens"], 1), 4)
-    drift = sum(abs(int(row["drift_tokens"] or 0)) for row in sums)  # one way does not make up for the other
+    drift = sum(abs(int(row["drift_tokens"] or 0)) for row in sums)  # opposite drifts must not cancel out
     return _with_dollars(added) | {"cache_hit_rate": hit_rate, "drift_tokens": drift}
 
 

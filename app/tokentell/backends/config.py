@@ -11,6 +11,8 @@ CONFIG_FILES = (CONFIG, "special_tokens_map.json", "added_tokens.json")
 
 
 class TokenizerConfig:
+    """The added and special tokens of tokenizer_config.json, or of the older layout's three files."""
+
     def __init__(self, paths: Iterable[Path]) -> None:
         found = {path.name: json.loads(path.read_bytes()) for path in paths}
         self.values, special_tokens, added_tokens = (found.get(name, {}) for name in CONFIG_FILES)
@@ -22,7 +24,7 @@ class TokenizerConfig:
 
     @property
     def named_tokens(self) -> dict[str, str]:
-        """`bos_token` and the like, which templates use as variables."""
+        """The texts of `bos_token` and the like, which templates use as variables."""
         named = {name: _text(token) for name, token in self.values.items() if name.endswith("_token")}
         return {name: text for name, text in named.items() if text}
 

@@ -4,6 +4,12 @@ The place is before a space that follows a visible character. In the split patte
 matches such a pair, none looks behind, and only white space looks ahead; every space begins a match
 or continues white space. So a match ends there, and neither side depends on the other. NFC leaves
 the pair alone too. A tokenizer with any other step is never cut.
+
+For example, with `|` between the matches and `_` for a space:
+
+    whole       Seven|_jars|,|_|_please
+    safe        Seven|_jars|,  +  _|_please      the same matches
+    not safe    Seven|_  +  jars|,|_|_please     `_jars` has fallen apart
 """
 
 import json
@@ -42,7 +48,7 @@ _PLACE = re.compile(r"\S ")
 
 
 def can_cut(source: Tokenizer, added_tokens: list[AddedToken]) -> bool:
-    """Of a tokenizer whose normalizer is NFC or none."""
+    """Whether cuts are safe for this tokenizer. The caller has checked that its normalizer is NFC or none."""
     patterns = [_pattern(step) for step in steps(source.pre_tokenizer)]
     return (
         source.piece_normalizer is None
@@ -54,7 +60,10 @@ def can_cut(source: Tokenizer, added_tokens: list[AddedToken]) -> bool:
 
 
 def pieces(text: str, keep_whole: list[str]) -> Iterator[str]:
-    """`keep_whole` are the added tokens that have a space in them."""
+    """Cut a text at the first safe place after every `PIECE_LENGTH` characters.
+
+    `keep_whole` are the added tokens that have a space in them. No cut falls inside one.
+    """
     start, position = 0, PIECE_LENGTH
     while place := _PLACE.search(text, position):
         end = place.start() + 1
@@ -66,6 +75,7 @@ def pieces(text: str, keep_whole: list[str]) -> Iterator[str]:
 
 
 def steps(component: Component | None) -> list[Json]:
+    """The steps of a normalizer or pre-tokenizer, as tokenizer.json spells them."""
     if component is None:
         return []
     state: Any = json.loads(component.__getstate__())
@@ -73,7 +83,7 @@ def steps(component: Component | None) -> list[Json]:
 
 
 def _pattern(step: Json) -> str:
-    """The pattern of a split that makes each match a piece."""
+    """The pattern of a split that makes each match a piece, or "" for any other step."""
     if (step.get("behavior"), step.get("invert")) not in (("Isolated", False), ("Removed", True)):
         return ""
     pattern: str = step["pattern"].get("Regex", {}).get("pattern", "")

@@ -16,8 +16,10 @@ _MOST_GROWTH = 64 << 20
 
 
 class Encoder:
-    """A compiled tokenizer never gives back its working memory, which is 45 bytes for each of its longest
-    word. So one that has swollen is replaced by a copy.
+    """Encodes with a compiled tokenizer, and replaces it by a copy once its memory has swollen.
+
+    A compiled tokenizer never gives back its working memory, which is 45 bytes for each byte of its
+    longest word.
     """
 
     def __init__(self, compiled: CompiledTokenizer) -> None:

@@ -18,6 +18,8 @@ _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 class FastTokenizer(Tokenizer):
+    """Encodes with the tokenizers library, and cuts long texts where that changes no token."""
+
     def __init__(self, tokenizer_json: Path, *config_files: Path) -> None:
         source = tokenizers.Tokenizer.from_file(tokenizer_json)
         normalizers = [step["type"] for step in cuts.steps(source.normalizer)]
@@ -59,7 +61,10 @@ class FastTokenizer(Tokenizer):
 
 
 def _compile(source: tokenizers.Tokenizer, config: TokenizerConfig) -> tokenizers.CompiledTokenizer:
-    """Some makers list a token in the configuration alone, and transformers adds it from there."""
+    """Compile the tokenizer, with any tokens that only its configuration lists.
+
+    Some makers list a token there alone, and transformers adds it from there.
+    """
     encoder = source.compile()
     listed = {token["content"]: token for token in config.added_tokens.values()}
     listed |= {text: {"special": True} for text in config.special_texts if text not in listed}

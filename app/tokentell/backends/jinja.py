@@ -32,7 +32,10 @@ class _GenerationTag(Extension):
 
 
 class _DirectCode(CodeGenerator):
-    """Jinja inspects all that it calls, for a context that nothing in a chat template asks for."""
+    """Compiles a template's calls to plain Python calls.
+
+    Jinja inspects all that it calls, for a context that nothing in a chat template asks for.
+    """
 
     def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         self.visit(node.node, frame)
@@ -42,10 +45,12 @@ class _DirectCode(CodeGenerator):
 
 
 class _KnownCodeEnvironment(Environment):
+    """A faster environment with no sandbox, for pinned templates only."""
+
     code_generator_class = _DirectCode
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Jinja finds `message.role` only after catching an AttributeError."""
+        """Look a dict's key up directly. Jinja finds `message.role` only after catching an AttributeError."""
         if attribute not in _DICT_ATTRIBUTES and type(obj) is dict:
             return obj.get(attribute, _UNDEFINED)
         return super().getattr(obj, attribute)
@@ -53,7 +58,7 @@ class _KnownCodeEnvironment(Environment):
 
 class ChatTemplate:
     def __init__(self, source: str, *, pinned: bool) -> None:
-        """A template with the pinned hash is known code. Any other runs in the sandbox."""
+        """Compile a template. One with the pinned hash is known code, and any other runs in the sandbox."""
         kind = _KnownCodeEnvironment if pinned else ImmutableSandboxedEnvironment
         environment = kind(trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols])
         environment.filters["tojson"] = _to_json
@@ -66,6 +71,7 @@ class ChatTemplate:
         return _joined(self._template.generate(variables))
 
     def variables(self) -> set[str]:
+        """The names that the template reads and does not set itself."""
         return find_undeclared_variables(self._template.environment.parse(self.source))
 
 
@@ -81,7 +87,7 @@ def _to_json(
 
 
 def _joined(pieces: Iterator[str]) -> str:
-    """Stops once it is too long for a prompt."""
+    """Join the pieces, and raise `OverLimit` as soon as they are too long for a prompt."""
     texts, length = [], 0
     while batch := list(islice(pieces, 1_000)):
         texts.append("".join(batch))

@@ -1,7 +1,7 @@
 """NFC as inference engines do it.
 
-tokenizers 1.x has newer Unicode tables than the 0.x that engines run, which takes the marks below
-for plain letters and so neither reorders nor composes across them.
+Version 1.x of the tokenizers library has newer Unicode tables than the 0.x that engines run. That one
+takes the late marks below for plain letters, and so neither reorders nor composes across them.
 """
 
 import re
@@ -21,7 +21,7 @@ _LATE_MARKS = (
     "\U000105d2\U000105da\U000113bb\U000113c5\U000113c7-\U000113c9\U00011930\U0001611f-\U00016128\U00016d68]"
 )
 _LATE_MARK = re.compile(_LATE_MARKS)
-# One range past U+FFFF: the regular expression engine tries each of those in turn for every character.
+# One range past U+FFFF: `re` tries each such range, one by one, for every character.
 _PERHAPS_LATE = re.compile(_LATE_MARKS.partition("\U00010d24")[0] + "\U000105d2-\U0001e6f5]")
 _SLICE = 65_536
 _ASCII = bytes(range(128))
@@ -30,7 +30,7 @@ _FENCE = "".join(map(chr, secrets.SystemRandom().sample([*range(1, 9), *range(14
 
 
 def fenced(text: str) -> str:
-    """The text with a fence on each side of every late mark."""
+    """Put a fence on each side of every late mark, so that NFC neither reorders nor composes across it."""
     if text.isascii():
         return text
     if len(text) > _SLICE:  # other threads run between the slices
@@ -43,4 +43,5 @@ def fenced(text: str) -> str:
 
 
 def fenced_nfc() -> normalizers.Normalizer:
+    """A normalizer that applies NFC, and then takes the fences out."""
     return normalizers.Sequence([normalizers.NFC(), normalizers.Replace(_FENCE, "")])

@@ -19,13 +19,14 @@ _MARK = re.compile(r"(?<!')Qx\d")  # a quote before it would be a Python repr
 
 
 def probe_quirks(render: Render) -> Quirks:
+    """Find a template's quirks, by rendering marked texts and seeing which of them reach the prompt."""
     quirks = _spelling(render)
 
     def writes(*messages: Message) -> bool:
         return _writes(render, quirks, messages)
 
     def writes_calls(message: Message) -> bool:
-        """True too of a template that has no calls at all, as that is its design."""
+        """Whether its calls and text are written. True too if the template has no calls, by design."""
         return _writes_calls(render, quirks, message) or not _writes_calls(render, quirks, _CALLING)
 
     return replace(
@@ -42,7 +43,7 @@ def probe_quirks(render: Render) -> Quirks:
 
 
 def _spelling(render: Render) -> Quirks:
-    """How content and arguments have to be given, which every other trial depends on."""
+    """Find how content and arguments have to be given, which every other trial depends on."""
     quirks = Quirks(plain_text=_writes(render, Quirks(), (_USER,)))
     if not _writes(render, quirks, (_USER,)):
         render(Conversation((_USER,)), quirks)  # if it raises, that is the better message
@@ -53,7 +54,7 @@ def _spelling(render: Render) -> Quirks:
 
 
 def _writes(render: Render, quirks: Quirks, messages: tuple[Message, ...]) -> bool:
-    """Whether every text is there, in its place."""
+    """Whether the prompt has every text of these messages, in order."""
     return _marks(render, quirks, messages) == [text for message in messages for text in message.texts]
 
 

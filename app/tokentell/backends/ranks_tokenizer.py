@@ -21,7 +21,10 @@ class _Codec(NamedTuple):
 
 
 class RanksTokenizer(SplittingTokenizer):
-    """Both encoders give the same ids. tiktoken starts five times as fast, and runs a tenth as fast."""
+    """Encodes a file of ranks with the tokenizers library, or with tiktoken in a brief process.
+
+    Both give the same ids. tiktoken starts five times as fast, and runs a tenth as fast.
+    """
 
     def __init__(self, files: ModelFiles, name: str, pattern: str, special_tokens: Mapping[str, int]) -> None:
         super().__init__(special_tokens)

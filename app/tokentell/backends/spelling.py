@@ -10,7 +10,10 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode  # json.dumps would make 
 
 
 def chat_message(message: Message, quirks: Quirks, *, for_engine: bool = False) -> Json:
-    """The engine gets the images too, and arguments as the JSON text that it parses for the template."""
+    """Spell a message for a chat template, or with `for_engine` for the engine.
+
+    The engine gets the images too, and arguments as the JSON text that it parses for the template.
+    """
     with_images = for_engine and message.images
     content = _parts_with_images(message, quirks) if with_images else _content(message, quirks)
     if for_engine and message.role == "user" and not message.parts:

@@ -9,6 +9,8 @@ from tokentell.plugin.tokenizer import IdList, Prompt, Run, Segment, Tokenizer
 
 
 class SplittingTokenizer(Tokenizer):
+    """A base for backends that encode only ordinary text. It matches the special tokens for them."""
+
     def __init__(self, special_tokens: Mapping[str, int]) -> None:
         self.added_tokens = special_tokens
         self._special: dict[Segment, Run] = {Segment(text): IdList([i]) for text, i in special_tokens.items()}
@@ -17,7 +19,7 @@ class SplittingTokenizer(Tokenizer):
 
     @abstractmethod
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
-        """One run for each text."""
+        """Encode texts with no regard to special tokens, giving one run for each."""
 
     def cut(self, prompt: Prompt) -> Prompt:
         pieces: list[Segment] = []
@@ -36,7 +38,10 @@ class SplittingTokenizer(Tokenizer):
 
 
 def _longest_of(texts: list[str]) -> str:
-    """A pattern that branches letter by letter. A flat one tries hundreds of tokens at every `<`."""
+    """Build a pattern that matches the longest of these sorted texts.
+
+    It branches letter by letter, since a flat one tries hundreds of tokens at every `<`.
+    """
     branches = [
         re.escape(first) + (first and _longest_of([text[1:] for text in group]))
         for first, group in groupby(texts, lambda text: text[:1])

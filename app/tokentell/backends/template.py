@@ -20,7 +20,10 @@ _GIVEN_BY_US = {"messages", "tools", "add_generation_prompt", "raise_exception",
 
 
 class TemplateRenderer(Renderer):
-    """`quirks` describe the pinned template. Those of any other are found by trying it."""
+    """Renders a conversation with the model's chat template.
+
+    `quirks` describe the pinned template. Those of any other are found by trying it.
+    """
 
     def __init__(self, files: ModelFiles, quirks: Quirks | None = None) -> None:
         from tokentell.backends import jinja  # slow to import, and a text needs no template

@@ -19,7 +19,7 @@ def print_json(value: Any) -> None:
 
 
 def print_csv(names: Sequence[str], rows: Iterable[Json]) -> None:
-    """A spreadsheet takes no cell for a formula."""
+    """Print the named fields as CSV, escaping cells that a spreadsheet would take for formulas."""
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
     writer.writerow(names)
     writer.writerows(
@@ -28,7 +28,10 @@ def print_csv(names: Sequence[str], rows: Iterable[Json]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One line to a row and nothing cut short, so that an id can be copied and a row found with grep."""
+    """Print aligned columns.
+
+    A row is one line and nothing is cut short, so that an id can be copied and a row found with grep.
+    """
     lines = [list(header), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -36,7 +39,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def printable(text: str) -> str:
-    """A file's name or a prompt must not steer the terminal."""
+    """Escape unprintable characters, since a file's name or a prompt must not steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

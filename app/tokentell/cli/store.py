@@ -22,11 +22,12 @@ def open_accounts() -> "Accounts":
 
 
 def stored_key(accounts: "Accounts", handle: str) -> str:
+    """Return the id of the one stored key that `handle` stands for, as its id, its name or the key itself."""
     return _only(accounts.keys.matching(mend_unicode(handle)))
 
 
 def any_key(accounts: "Accounts", handle: str) -> str:
-    """One from the environment will do too."""
+    """Return a key's id as `stored_key` does, but accept a key from the environment, or a bare id, too."""
     if found := accounts.keys.matching(handle := mend_unicode(handle)):
         return _only(found)
     if known := accounts.checker.identify(handle):

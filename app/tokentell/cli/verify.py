@@ -17,7 +17,7 @@ def verify(name: str, as_json: bool) -> None:
     from tokentell.engines.connection import engine_url  # the other commands start faster without the client
     from tokentell.gateway.verify import Verifier
 
-    logging.getLogger("tokentell.engines").addHandler(logging.StreamHandler())  # it has an engine's faults
+    logging.getLogger("tokentell.engines").addHandler(logging.StreamHandler())  # to show an engine's faults
     model = Catalogue(load_settings(), brief=True).find(name)
     engine_url(model)
     findings = list(Verifier(model).findings())

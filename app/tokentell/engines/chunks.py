@@ -38,6 +38,8 @@ class Choice(Struct):
 
 
 class Details(Struct):
+    """The breakdown of a usage's prompt tokens or completion tokens."""
+
     cached_tokens: Tokens | None = None
     reasoning_tokens: Tokens | None = None
 

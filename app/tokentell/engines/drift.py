@@ -16,13 +16,15 @@ _PATIENCE = 3  # expected hits in a row that come back with no figure
 
 
 class DriftMonitor:
+    """Warns of drift and of unreported cached tokens, each at most once a minute for a model."""
+
     def __init__(self) -> None:
         self._unreported: Counter[str] = Counter()
         self._said: TTLCache[tuple[str, str], bool] = TTLCache(1000, ttl=60)
         self._lock = threading.Lock()
 
     def compare(self, model_id: str, ours: int, engine: EngineUsage) -> int | None:
-        """Give the drift, which is the engine's count less ours, and warn of any."""
+        """Return the drift, which is the engine's count less ours, and warn of any."""
         if engine.prompt_tokens is None:
             return None
         if drift := engine.prompt_tokens - ours:
@@ -31,6 +33,7 @@ class DriftMonitor:
         return drift
 
     def expect_hit(self, model_id: str, engine: EngineUsage) -> None:
+        """Note a generation that should have hit the cache, and warn if several in a row give no figure."""
         self._unreported[model_id] = self._unreported[model_id] + 1 if engine.cached is None else 0
         if self._unreported[model_id] >= _PATIENCE:
             message = "the engine reports no cached tokens, so repeated prompts are billed in full"

@@ -51,7 +51,10 @@ def from_exception(model_id: str, error: Exception) -> EngineError:
 
 
 def from_answer(model_id: str, status: int | None, data: bytes, input_tokens: int) -> TokentellError:
-    """`status` is None for an error inside a stream, which may carry its own."""
+    """The error for an engine's error answer.
+
+    `status` is None for an error inside a stream, which may carry its own.
+    """
     body = None
     with suppress(ValueError, RecursionError):
         body = msgspec.json.decode(data)
@@ -73,6 +76,7 @@ def from_answer(model_id: str, status: int | None, data: bytes, input_tokens: in
 
 
 def _overflow(error: dict[str, Any], message: str, input_tokens: int) -> PromptTooLong | None:
+    """The error for an answer that says that the request is over the context window, or None."""
     window = error.get("n_ctx") or ((found := _WINDOW.search(message)) and int(found[1]))
     tokens = error.get("n_prompt_tokens") or (
         (found := _PROMPT.search(message)) and int(found[1] or found[2])

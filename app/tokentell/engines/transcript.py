@@ -16,7 +16,10 @@ _REASONS: dict[str, StopReason] = {
 
 
 class Transcript:
-    """An engine may interleave its calls. Whatever comes while one is unfinished is held to the end."""
+    """Turns an engine's chunks into events, one block at a time.
+
+    An engine may interleave its calls. Whatever comes while one is unfinished is held to the end.
+    """
 
     def __init__(self) -> None:
         self.blocks: list[Block] = []
@@ -48,10 +51,14 @@ class Transcript:
         self._has_final_usage = bool(self.finish_reason and chunk.usage)
 
     def is_whole(self, *, ended_cleanly: bool) -> bool:
-        """A fault spoils the reply, or its bill, unless both had arrived."""
+        """Whether the reply is complete and can be billed.
+
+        A fault in the stream spoils it, unless the finish reason and the final usage had both arrived.
+        """
         return bool(self.finish_reason) and (ended_cleanly or self._has_final_usage)
 
     def finish(self) -> Iterator[Event]:
+        """Yield the events of the blocks that were held, and close the last block."""
         if any(block.kind == "call" and not block.name for block in self._held):
             raise EngineError("the engine made a call with no name")
         for block in self.blocks[-1:]:
@@ -113,7 +120,7 @@ class Transcript:
 
 
 def _is_another_call(delta: CallDelta, block: Block) -> bool:
-    """Some engines give every call the same index."""
+    """Whether a delta begins a new call, by its name or id. Some engines give every call the same index."""
     name = delta.function and delta.function.name
     return bool(name and block.name and (name != block.name or delta.id not in (None, "", block.call_id)))
 

@@ -12,6 +12,8 @@ from tokentell.formats.responses import ResponsesSchema
 
 
 class Format(NamedTuple):
+    """A wire format: its reader, and the fields by which a body in it is recognised."""
+
     title: str
     schema: BodySchema[Request]
     items_field: str  # the list that grows from turn to turn
@@ -61,7 +63,7 @@ def read_request(format_name: str, body: Any, *, allow_text: bool = True) -> Req
 
 
 def _other_format(format_name: str, body: Json) -> InvalidRequest | None:
-    """The refusal of content in a field that this format does not read, and would drop in silence."""
+    """Return the error for content in another format's field, which this one would drop in silence."""
     own = FORMATS[format_name]
     given = {name for name in CONTENT_FIELDS.intersection(body) if body[name] not in (None, "")}
     if not (foreign := sorted(given - own.content_fields)):

@@ -21,10 +21,10 @@ _split = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | dict | str | int | f
 
 
 class Body:
-    """A long body's items and tools stay JSON text, so that its last turns can be read without the rest.
+    """A request's body. A long one is split, so that its last turns can be read without the rest.
 
-    `heading` has the model, the options and the system text. For a body that is not split it has
-    everything, and `items` is empty.
+    The items and tools of a split body stay JSON text, and `heading` has the model, the options and the
+    system text. For a body that is not split `heading` has everything, and `items` is empty.
     """
 
     def __init__(self, format_name: str, data: bytes, *, allow_text: bool = True) -> None:
@@ -70,7 +70,10 @@ class Body:
             raise
 
     def _try_to_split(self) -> bool:
-        """False too for a faulty body, since only reading it whole reports the right fault first."""
+        """Split a long body, and return whether that was done.
+
+        A faulty body is not split, since only reading it whole reports the right fault first.
+        """
         data = self._data
         if len(data) >= SMALLEST_SPLIT and not _BEGINS_WITH_TEXT.match(data) and surely_few_values(data):
             with suppress(TokentellError, ValueError, RecursionError):

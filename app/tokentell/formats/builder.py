@@ -32,7 +32,7 @@ _ATTRIBUTION = "x-anthropic-billing-header:"
 
 
 class ConversationBuilder:
-    """A conversation being read.
+    """Collects the messages and tools that a reader finds, and makes a conversation of them.
 
     Content that cannot be counted is only noted here, and raised by `conversation()`: a wrong type
     anywhere in the body, or an unknown model, is reported first.
@@ -75,6 +75,7 @@ class ConversationBuilder:
         return parts
 
     def refuse(self, path: str, reason: str) -> None:
+        """Note that something cannot be counted. `conversation()` raises the first such refusal."""
         self._refusal = self._refusal or Uncountable(f"{path}: {reason}")
 
     def call(self, call_id: str, name: str, arguments: str | Json) -> ToolCall:
@@ -126,7 +127,7 @@ class ConversationBuilder:
             self._tools.append(tool)
 
     def mention(self, tool_name: str, reference: Node) -> str:
-        """Bring a deferred tool in. The reference reads as the tool's name."""
+        """Bring a deferred tool in, and return the text that the reference reads as: the tool's name."""
         self._mentioned[tool_name] = None
         self.depends_on_earlier_items, self.last_mention = True, reference.path
         return tool_name
@@ -158,6 +159,7 @@ def chat_reasoning(message: Node) -> str:
 
 
 def unsupported(kind: str) -> str:
+    """The text that stands in for content that cannot be counted, where it is not refused."""
     return f"[unsupported content: {kind}]"
 
 
@@ -171,7 +173,7 @@ def parsed_arguments(arguments: str | Json) -> Json:
 
 
 def _without_attribution(parts: Sequence[Part]) -> Sequence[Part]:
-    """Claude Code's first line changes between requests, and means nothing to the model."""
+    """Drop Claude Code's first line, which changes between requests and means nothing to the model."""
     if not (parts and isinstance(parts[0], str) and parts[0].startswith(_ATTRIBUTION)):
         return parts
     rest = parts[0].partition("\n")[2]
@@ -179,7 +181,7 @@ def _without_attribution(parts: Sequence[Part]) -> Sequence[Part]:
 
 
 def _joined(parts: Sequence[Part], role: Role) -> tuple[Part, ...]:
-    """Adjacent texts as one. Images keep their places."""
+    """Join adjacent texts into one. Images keep their places."""
     if len(parts) < 2:
         return tuple(parts)
     joined: list[Part] = []

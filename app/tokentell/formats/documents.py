@@ -21,7 +21,7 @@ _UNREADABLE_FIELD = re.compile(
 
 
 def file_text(file: Node) -> str:
-    """An OpenAI file part, when it holds a text document."""
+    """Read the name and text of an OpenAI file part. Anything but a text document is `Uncountable`."""
     if file.text("file_id"):
         raise Uncountable(STORED_FILE)
     data = file.text("file_data")

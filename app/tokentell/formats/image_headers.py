@@ -32,7 +32,10 @@ def _jpeg(data: bytes) -> bytes:
 
 
 def _gif(data: bytes) -> bytes:
-    """The first frame is kept, since it may be larger than the screen."""
+    """Drop the extensions before the first frame.
+
+    That frame is kept, since it may be larger than the screen.
+    """
     try:
         position = screen_end = 13 + (6 << (data[10] & 7) if data[10] & 0x80 else 0)  # after the palette
         while data[position] != ord(","):

@@ -33,7 +33,7 @@ def parse_json(data: bytes) -> Any:
 
 
 def json_or_none(text: str) -> Any:
-    """For a text that need not be JSON. No time goes into saying why it is not."""
+    """Parse a text that need not be JSON, or return None. No time goes into saying why it is not."""
     try:
         return _parse(text.encode())
     except (ValueError, RecursionError):
@@ -48,6 +48,7 @@ def _parse(data: bytes) -> Any:
 
 
 def count_values(value: Any) -> int:
+    """Count the values at every depth. Raises `RecursionError` past `MAX_DEPTH`."""
     level, total = [value], 0
     for _ in range(MAX_DEPTH):
         total += len(level)
@@ -60,12 +61,18 @@ def count_values(value: Any) -> int:
 
 
 def surely_few_values(data: bytes) -> bool:
-    """Every value but the first follows a comma or an opening bracket."""
+    """Whether the text is certain to be within the limit on values, without parsing it.
+
+    Every value but the first follows a comma or an opening bracket, so counting those gives a bound.
+    """
     return len(data) < 2 * VALUES.most or sum(map(data.count, b",[{")) < VALUES.most
 
 
 def _fewest_values(data: bytes) -> int:
-    """A bound from below, and within half of the truth, without building any of them."""
+    """Return a lower bound on the number of values, without building any of them.
+
+    It is within half of the truth, or 0 for a text that is surely within the limit.
+    """
     if surely_few_values(data):
         return 0
     if (encoding := json.detect_encoding(data)) != "utf-8":

@@ -66,7 +66,10 @@ def _anthropic_choice(choice: Node) -> ToolChoice:
 
 
 def _openai_choice(body: Node, name: str) -> ToolChoice:
-    """A choice of another type keeps only that: a count passes over it, and a generation refuses it."""
+    """Read an OpenAI tool choice into the Chat Completions spelling.
+
+    A choice of an unknown type keeps only its type: a count passes over it, and a generation refuses it.
+    """
     if not isinstance(body.fields.get(name), dict):
         return body.choice(name, _OPENAI_CHOICES) if body.text(name) else None
     choice = body.child(name)

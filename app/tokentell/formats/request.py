@@ -44,7 +44,10 @@ class BodySchema(Schema, Generic[T]):
     error_messages = {"type": "Not an object."}  # noqa: RUF012
 
     def read(self, body: Any, first_item: int = 0) -> T:
-        """`first_item` is the index of the first item in a body whose earlier ones were left out."""
+        """Check and read a parsed body, or raise `InvalidField` with the path of its first fault.
+
+        `first_item` is the index of the first item in a body whose earlier ones were left out.
+        """
         try:
             self.load(body)
             return self.read_fields(Node(body, "", first_item))

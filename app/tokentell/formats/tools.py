@@ -7,7 +7,7 @@ _SCHEMA_FIELDS = ("parameters", "input_schema", "function", "tools")
 
 
 def is_hosted(node: Node) -> bool:
-    """Whether the API's own side would run it, so that it has no schema to show the model."""
+    """Whether the API's own side would run this tool, so that it has no schema to show the model."""
     return node.text("type") not in ("", "function", "custom") and not any(
         map(node.fields.get, _SCHEMA_FIELDS)
     )
@@ -22,7 +22,7 @@ def function_tool(node: Node, schema_field: str = "parameters") -> Tool:
 
 
 def custom_tool(node: Node) -> Tool:
-    """A tool that takes free text becomes a function of one string, described by its grammar."""
+    """Read a tool that takes free text as a function of one string, described by its grammar."""
     text: Json = {"type": "string"}
     if node.get("format", dict):
         spec = node.child("format")
@@ -48,7 +48,7 @@ def custom_arguments(call: Node) -> Json:
 
 
 def function_arguments(call: Node, field: str = "arguments") -> str | Json:
-    """Clients send arguments both as JSON text and already parsed."""
+    """Return a call's arguments as they came. Clients send them both as JSON text and already parsed."""
     arguments = call.fields.get(field)
     return arguments if type(arguments) is dict else call.text(field)
 

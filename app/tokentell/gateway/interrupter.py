@@ -6,7 +6,10 @@ from typing import Any
 
 
 class Interrupter:
-    """Give it to httpx as the `trace` extension, on a client that keeps no connection open."""
+    """Learns a request's socket, so that `interrupt` can shut it down.
+
+    Give it to httpx as the `trace` extension, on a client that keeps no connection open.
+    """
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None

@@ -39,6 +39,8 @@ def is_public(address: str) -> bool:
 
 
 class Links:
+    """Downloads the images that a conversation links to, within limits of number, size and time."""
+
     def __init__(self, allowed: Callable[[str], bool] = is_public, resolver: Resolver = resolve) -> None:
         self._allowed, self._resolve = allowed, resolver
         # A bare transport has no proxy, no cookie jar, and follows no redirect.
@@ -97,7 +99,10 @@ class Links:
         raise Uncountable(f"it redirects more than {MOST_REDIRECTS} times")
 
     def _get(self, url: httpx2.URL, interrupter: Interrupter) -> httpx2.Response:
-        """From the very addresses that were checked, so that no second lookup can give another."""
+        """Check the host's addresses, and send one GET.
+
+        It goes to the very addresses that were checked, so that no second lookup can give another.
+        """
         if url.scheme not in ("http", "https"):
             raise Uncountable("it leads to a URL that is not http(s)")
         host = url.raw_host.decode()

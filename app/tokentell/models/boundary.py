@@ -6,10 +6,10 @@ from tokentell.plugin import Prompt, Tokenizer
 
 
 class TurnBoundary(NamedTuple):
-    """The cut lies before the first added token in the markup that opens an assistant's turn.
+    """Finds the cuts in a prompt: before the first added token in the markup that opens an assistant's turn.
 
-    A tokenizer matches added tokens before anything else, so the text on each side is encoded alike
-    with and without the other.
+    A tokenizer matches added tokens before anything else, so the text on each side is encoded alike with
+    and without the other.
     """
 
     markup: str
@@ -28,8 +28,9 @@ class TurnBoundary(NamedTuple):
 
 
 def turn_boundary(tokenizer: Tokenizer, markup: str, greeting: Prompt) -> TurnBoundary | None:
-    """None unless the markup holds an added token, no other can reach into it, and it opens a reply too.
+    """Return the boundary that this markup gives, or None if a cut there would not be safe.
 
+    It is safe if the markup holds an added token, no other can reach into it, and it opens a reply too.
     `greeting` is the prompt of a conversation with no assistant message.
     """
     tokens = tokenizer.added_tokens

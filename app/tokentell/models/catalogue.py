@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class Catalogue:
+    """The served models, found by id or alias in any letter case."""
+
     def __init__(
         self, settings: Settings, discovery: Discovery | None = None, *, brief: bool = False
     ) -> None:
@@ -46,7 +48,10 @@ class Catalogue:
         return model
 
     def published(self, name: str) -> str:
-        """The id that a name stands for. The usage log also has models that are no longer served."""
+        """Return the id that a name stands for, or else the name itself.
+
+        The usage log also has models that are no longer served.
+        """
         model = self._by_name.get(name.lower())
         return model.id if model else name
 

@@ -10,18 +10,24 @@ GROUP = "tokentell.families"
 
 
 class Offer(NamedTuple):
+    """A model that a plugin provides, with its family."""
+
     model: Model
     family: Family
     plugin: str
 
 
 class Plugin(NamedTuple):
+    """An entry point, with the models that it gave and what went wrong in loading it."""
+
     entry: EntryPoint
     model_ids: list[str]
     problems: list[str]
 
 
 class Discovery(NamedTuple):
+    """What the installed plugins provide."""
+
     offers: dict[str, Offer]  # by id in lower case
     plugins: list[Plugin]
 

@@ -16,7 +16,7 @@ Pin = Literal["pinned", "differs", "no pin"]
 
 @dataclass
 class FileCache:
-    """What the models of one catalogue have in common."""
+    """What the models of one catalogue share: the models folder, and all that was loaded from files."""
 
     models_dir: Path | None
     brief: bool
@@ -28,7 +28,10 @@ class NotDownloaded(ModelUnavailable):
 
 
 class LocatedFiles(ModelFiles):
-    """One attempt at loading. It notes the files that the family asked for, with their sha256."""
+    """A model's files, for one attempt at loading.
+
+    It notes the files that the family asked for, with their sha256.
+    """
 
     def __init__(
         self, model: Model, folder: Path | None, file_cache: FileCache, *, use_hub: bool, download: bool

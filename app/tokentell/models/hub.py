@@ -22,7 +22,10 @@ def cached_file(model: Model, name: str) -> Path | None:
 
 
 def download(model: Model, name: str) -> Path:
-    """The hub client locks the file, so of several workers only one fetches it."""
+    """Fetch a file into the hub's cache.
+
+    The hub client locks it, so of several workers only one fetches it.
+    """
     with _explained(model, name):
         # The download itself retries a dead network for half a minute, and hides the cause.
         url = hub.hf_hub_url(model.repository, name, revision=model.revision)
@@ -47,6 +50,7 @@ def download_names(model: Model) -> set[str]:
 
 @contextmanager
 def _explained(model: Model, what: str) -> Iterator[None]:
+    """Turn a failure of the hub client into `ModelUnavailable`, with its cause and remedy."""
     try:
         yield
     except (OSError, httpx2.HTTPError) as error:

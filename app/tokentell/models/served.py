@@ -77,12 +77,16 @@ class ServedModel:
         return {name: value for name, value in switched.items() if known is None or name in known}
 
     def has_option(self, name: str) -> bool:
-        """Whether the family lists it, or else the template is known to read it."""
+        """Whether the model has this template option.
+
+        The family's list decides, or with no list, what the template is known to read.
+        """
         return name in (
             (self.renderer.option_names or ()) if self.model.options is None else self.model.options
         )
 
     def option_fault(self, name: str, value: object) -> str | None:
+        """Say what is wrong with giving the option this value, or return None."""
         known = self.model.options
         names = self.renderer.option_names if known is None else known
         if names is not None and name not in names:

@@ -31,7 +31,7 @@ class Family:
     quirks: Quirks | None = None  # of the pinned template; None finds them by trial
 
     def tokenizer(self, files: ModelFiles) -> Tokenizer:
-        """Loaded apart from the renderer, since counting text needs no template."""
+        """Load the tokenizer. That is done apart from the renderer, since counting text needs no template."""
         for name, backend in _BACKENDS.items():
             if name in files:
                 return files.shared(backend, name, *(config for config in CONFIG_FILES if config in files))

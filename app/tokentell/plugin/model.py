@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Model:
+    """One model of a family: its id, where its files are, and what it accepts."""
+
     id: str
     repository: str  # on the Hugging Face hub
     revision: str = "main"
@@ -35,7 +37,7 @@ class ModelFiles(ABC):
 
     @abstractmethod
     def path(self, name: str) -> Path:
-        """Raises `ModelUnavailable` when the file cannot be had."""
+        """Return the file's local path. Raises `ModelUnavailable` when the file cannot be had."""
 
     @abstractmethod
     def is_pinned(self, name: str) -> bool:
@@ -43,7 +45,7 @@ class ModelFiles(ABC):
 
     @abstractmethod
     def shared(self, load: Callable[..., T], *names: str, **arguments: Hashable) -> T:
-        """`load(*paths, **arguments)`, made once for all models whose files have the same bytes."""
+        """Return `load(*paths, **arguments)`, made once for all models whose files have the same bytes."""
 
     def text(self, name: str) -> str:
         return self.path(name).read_text("utf-8-sig")

@@ -12,7 +12,7 @@ from tokentell.options import EngineType
 
 @dataclass(frozen=True)
 class Quirks:
-    """Each flag is something that a format can write."""
+    """What a prompt format can write. The comment on a flag says what happens if it cannot."""
 
     plain_text: bool = True  # content as a string; else even one text is a list of parts
     text_parts: bool = True  # content as a list of parts; else they are joined by a newline
@@ -36,6 +36,7 @@ class Quirks:
     looks_ahead_for: tuple[Literal["user", "answer"], ...] = ("user", "answer")
 
     def adapt(self, conversation: Conversation) -> Conversation:
+        """Fit a conversation to the format, or raise `Uncountable` for what it cannot write."""
         messages: list[Message] = []
         after_calls = False
         for message in conversation.messages:
@@ -61,6 +62,7 @@ class Quirks:
 
 
 def stray_result(result: Message) -> Uncountable:
+    """The error for a tool result that answers no call."""
     return Uncountable(
         f"{result.path}: this tool result answers no call of the assistant message before it, "
         "and this model's format cannot write such a result"

@@ -12,6 +12,8 @@ Options = Mapping[str, Any]
 
 
 class Renderer(ABC):
+    """Lays a conversation out as a model's prompt."""
+
     quirks = Quirks()
     option_names: Collection[str] | None = None  # the options that it reads, where it can tell
 
@@ -25,4 +27,4 @@ class Renderer(ABC):
 
     @abstractmethod
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
-        """An adapted conversation's prompt, up to where the reply begins. Images leave no trace."""
+        """Write an adapted conversation's prompt, up to where the reply begins. Images leave no trace."""

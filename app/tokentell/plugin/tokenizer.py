@@ -27,6 +27,8 @@ class Run(Protocol):
 
 
 class IdList(list[int]):
+    """A `Run` that is a plain list of ids."""
+
     @property
     def ids(self) -> list[int]:
         return self
@@ -39,12 +41,12 @@ class Tokenizer(ABC):
     added_tokens: Collection[str] = ()  # all of them, if each is matched whatever stands beside it
 
     def cut(self, prompt: Prompt) -> Prompt:
-        """The pieces that are encoded apart: where the tokenizer demands it, or to use every core."""
+        """Cut a prompt into pieces to encode apart: where the tokenizer demands it, or to use every core."""
         return prompt
 
     @abstractmethod
     def runs(self, pieces: Prompt) -> Sequence[Run]:
-        """One run for each piece."""
+        """Encode the pieces that `cut` gave, giving one run for each."""
 
     def encode(self, prompt: Prompt) -> list[int]:
         return [token for run in self.runs(self.cut(prompt)) for token in run.ids]
@@ -61,7 +63,7 @@ class Tokenizer(ABC):
         return [sum(islice(lengths, len(own))) for own in pieces]
 
     def token_bytes(self, token: int) -> bytes | None:
-        """What a token stands for, where this backend can tell."""
+        """The bytes that a token stands for, or None if this backend cannot tell."""
         return None
 
     def pieces(self, ids: Sequence[int]) -> list[str] | None:
@@ -73,9 +75,9 @@ class Tokenizer(ABC):
         return [decode(spelled[token] or b"") for token in ids]
 
     def may_resume(self, offset: int, before: str | None, after: str) -> bool:
-        """For a tokenizer that cuts by position: whether `after` is cut alike wherever it stands.
+        """Whether `after` is cut alike wherever it stands. Override it in a tokenizer that cuts by position.
 
-        It begins at a boundary, `offset` characters into a prompt. `before` ends there, and is None
+        `after` begins at a boundary, `offset` characters into a prompt. `before` ends there, and is None
         once it has passed this test.
         """
         return True

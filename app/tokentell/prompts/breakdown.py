@@ -16,7 +16,10 @@ _PREVIEW = 80  # characters
 
 
 def breakdown(prompt: PreparedPrompt) -> list[Json]:
-    """The parts of a prompt that was prepared whole. They add up to its count."""
+    """Return the parts of a prompt that was prepared whole, each with its tokens.
+
+    They add up to its count.
+    """
     rendered = prompt.rendered
     parts = list(_parts(rendered.given, _tokens_by_content(rendered.model, find_spans(rendered))))
     framing = prompt.tokens - sum(part["tokens"] for part in parts)
@@ -82,7 +85,10 @@ def _tokens_by_content(model: ServedModel, spans: list[Span]) -> Counter[tuple[s
 
 
 def _with_outer_space(span: Span, after: str) -> Prompt:
-    """A text's white space lies outside its marks, if the template kept it."""
+    """Return a span's segments with its text's outer white space, if the template kept that.
+
+    The white space lies outside the marks, so the span itself lacks it.
+    """
     if (given := span.content.given) is None or len(span.own) > 1:
         return span.own
     leading, trailing = outer_space(given)

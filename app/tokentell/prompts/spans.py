@@ -26,20 +26,27 @@ Kind = Literal["tool", "text", "reasoning", "call", "blank", "end"]
 
 
 class Content(NamedTuple):
+    """The piece of a conversation that a span is written from."""
+
     kind: Kind
     number: int  # of its tool or message
     given: str | None = None  # for a text
 
 
 class Span(NamedTuple):
+    """The part of a prompt that one text, call or tool takes."""
+
     content: Content
     before: str  # the framing that leads up to it
     own: Prompt
-    blank: Prompt = ()  # as much of `own` as this is not in the real prompt
+    blank: Prompt = ()  # what a blank takes: `own` includes one, and the real prompt does not
 
 
 def find_spans(real: Rendered) -> list[Span]:
-    """The spans in the prompt's own order, and last one of the kind "end". What is left out has none."""
+    """Return the spans in the prompt's own order, and last one of the kind "end".
+
+    Content that the template leaves out has no span.
+    """
     conversation, search = real.given, TextSearch(real.text)
     LAID_OUT.check(
         len(conversation.tools) + sum(len(m.parts) + len(m.calls) + 1 for m in conversation.messages)
@@ -69,11 +76,13 @@ def find_spans(real: Rendered) -> list[Span]:
 
 
 def outer_space(text: str) -> tuple[str, str]:
+    """A text's leading and trailing white space."""
     rest = text.lstrip()
     return text[: len(text) - len(rest)], rest[len(rest.rstrip()) :]
 
 
 def _split_off_ending(segments: list[Segment], given: str | None) -> tuple[list[Segment], list[Segment]]:
+    """Split the segments into what comes before, and the ending that they share with `given`."""
     if not (segments and given):
         return segments, []
     text, special = segments[-1]
@@ -82,7 +91,10 @@ def _split_off_ending(segments: list[Segment], given: str | None) -> tuple[list[
 
 
 class _Marker:
-    """What lies between two marks with consecutive numbers is `closed_by` the second."""
+    """Puts numbered marks into a conversation.
+
+    What lies between two marks with consecutive numbers is `closed_by` the second.
+    """
 
     def __init__(self) -> None:
         self.closed_by: dict[int, Content] = {}
@@ -111,7 +123,10 @@ class _Marker:
         return f"{leading}{self._next()}{text.strip()}{self._next(Content(kind, number, text))}{trailing}"
 
     def _call(self, number: int, call: ToolCall) -> ToolCall:
-        """The first characters keep the blanks outermost where a template sorts the keys."""
+        """Put a call's arguments between blank ones.
+
+        The `!` and `~` keep the blanks outermost where a template sorts the keys.
+        """
         first = {f"!{self._next()}": "", f"!{self._next(Content('blank', number))}": ""}
         last = {f"~{self._next(Content('call', number))}": ""}
         return ToolCall(call.id, call.name, first | call.arguments | last)

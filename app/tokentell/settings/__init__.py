@@ -35,7 +35,10 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
 
 
 def _refuse_misspelt_variables(environ: Mapping[str, str]) -> None:
-    """Only near misses: Kubernetes sets TOKENTELL_PORT and the like for a service of this name."""
+    """Refuse a variable whose name is nearly one of ours.
+
+    Only near misses count, since Kubernetes sets TOKENTELL_PORT and the like for a service of this name.
+    """
     for name in environ:
         if name.startswith("TOKENTELL_") and name not in _VARIABLES and name != "TOKENTELL_API_KEY":
             for meant in difflib.get_close_matches(name, _VARIABLES, 1, 0.92):

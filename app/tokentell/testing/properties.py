@@ -27,7 +27,7 @@ def no_text_is_lost(trial: Trial) -> None:
         return "" if prompt is None else ", ".join(text for text in texts if text not in prompt)
 
     def writes(variable: str) -> bool:
-        """A maker's template that has no tools at all is as its maker meant it."""
+        """Whether the format should write this. A template with no tools at all is as its maker meant it."""
         renderer = trial.model.renderer
         return not isinstance(renderer, TemplateRenderer) or renderer.mentions(variable)
 

@@ -115,6 +115,8 @@ def growing(seed: int) -> Iterator[Json]:
 
 
 def hard() -> Iterator[tuple[str, Json]]:
+    """Odd and huge requests, each with its name."""
+
     def with_schema(schema: object) -> Json:
         return {"messages": [QUESTION], "tools": [{"function": {"name": "f", "parameters": schema}}]}
 

@@ -16,7 +16,11 @@ from tokentell.testing.trial import CheckFailed, Trial
 
 @dataclass(frozen=True)
 class Check:
-    """Call it. It raises `CheckFailed`, or `ModelUnavailable` if the model does not load."""
+    """One property of one model.
+
+    Calling it raises `CheckFailed` if the property does not hold, or `ModelUnavailable` if the model does
+    not load.
+    """
 
     model_id: str
     name: str
@@ -42,7 +46,10 @@ class Check:
 def checks(
     name: str, settings: Settings | None = None, entries: Iterable[EntryPoint] | None = None
 ) -> list[Check]:
-    """Of the installed plugin whose entry point has this name. Files are found as the service finds them."""
+    """Return the checks of the installed plugin whose entry point has this name.
+
+    Files are found as the service finds them.
+    """
     settings, discovery = settings or load_settings(), discover(entries)
     named = [plugin for plugin in discovery.plugins if plugin.entry.name == name]
     if not named:

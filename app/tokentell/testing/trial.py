@@ -13,10 +13,12 @@ from tokentell.prompts.prepare import PreparedPrompt, prepare
 
 
 class CheckFailed(AssertionError):
-    """The message says what is wrong, and what to change."""
+    """A property does not hold. The message says what is wrong, and what to change."""
 
 
 class Trial:
+    """Prepares sample requests on the model that is being checked."""
+
     def __init__(self, catalogue: Catalogue, model_id: str) -> None:
         self.catalogue, self.model = catalogue, catalogue.find(model_id)
 
@@ -29,7 +31,7 @@ class Trial:
         return prepare(self.model, conversation, ResolvedOptions(self.model.default_options | options))
 
     def prompt(self, request: Json, format_name: str = "chat") -> str | None:
-        """None for a refusal, which loses nothing."""
+        """Return a request's prompt, or None if it is refused. A refusal loses no text, so it is no fault."""
         try:
             return self.prepare(request, format_name).rendered.text
         except Uncountable:

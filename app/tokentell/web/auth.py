@@ -36,5 +36,8 @@ def caller_id() -> str:
 
 
 def cache_salt() -> str:
-    """Keeps this key's prompts apart in the engine's cache. Only the key itself can give it."""
+    """Return the salt that keeps this key's prompts apart in the engine's cache.
+
+    It is derived from the key itself, so the stored hash cannot give it.
+    """
     return hmac.digest(request.environ[_KEY].encode(), b"cache salt", "sha256").hex()

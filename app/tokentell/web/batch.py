@@ -44,6 +44,7 @@ def blueprint(preparer: Preparer) -> Blueprint:
 
 
 def _count_texts_together(model: ServedModel, items: list[Any]) -> dict[int, int]:
+    """Count the items that are plain texts in one call to the backend, and return the counts by index."""
     bare = (
         item["text"] if type(item) is dict and len(item) == 1 and "text" in item else item for item in items
     )
@@ -55,7 +56,10 @@ def _count_texts_together(model: ServedModel, items: list[Any]) -> dict[int, int
 
 
 def _result(preparer: Preparer, model: ServedModel, item: Any, total: Counter[Limit]) -> Json:
-    """An item past a limit fails the whole batch: each of 10,000 could take seconds to get there."""
+    """Count one item, and return its tokens or its error.
+
+    An item past a limit fails the whole batch: each of 10,000 could take seconds to get there.
+    """
     fields = {"text": item} if isinstance(item, str) else item
     try:
         request = read_request("chat", {"model": model.id, **fields} if isinstance(fields, dict) else fields)

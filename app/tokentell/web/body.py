@@ -18,7 +18,10 @@ _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def json_body() -> bytes:
-    """Read from WSGI itself: Werkzeug copies a large body twice, and cuts a chunked one in silence."""
+    """Return the request's body, after checking its content type and size.
+
+    It is read from WSGI itself: Werkzeug copies a large body twice, and cuts a chunked one in silence.
+    """
     environ = request.environ
     if not _JSON_TYPE.match(environ.get("CONTENT_TYPE", "")):
         raise UnsupportedMediaType("Expected request with `Content-Type: application/json`")

@@ -20,7 +20,10 @@ def blueprint(preparer: Preparer) -> Blueprint:
 
     @routes.post(PATH)
     def count_tokens() -> Response:
-        """By this endpoint's contract, `thinking` and `tool_choice` do not change `input_tokens`."""
+        """Count a request, and add `input_tokens_as_sent` where a generation would count otherwise.
+
+        By this endpoint's contract, `thinking` and `tool_choice` do not change `input_tokens`.
+        """
         model = preparer.find_model(body := Body("messages", json_body()))
         as_sent = preparer.prepare_body(model, body, caller_id())
         reply = {"input_tokens": as_sent.tokens}

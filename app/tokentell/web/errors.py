@@ -33,7 +33,7 @@ _TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_err
 
 
 class NoSuchModel(NotFound):
-    """As both APIs answer a generation request."""
+    """An unknown model in a generation request, which both APIs answer with a 404."""
 
 
 _CODES: dict[type, str] = {

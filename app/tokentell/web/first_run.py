@@ -11,6 +11,7 @@ from tokentell.web import tokenize
 
 
 def welcome(address: str | tuple[str, int], *, tls: bool) -> None:
+    """If there is no key at all, make one and print it with a command to try."""
     settings = load_settings()
     accounts = Accounts(settings)
     try:
@@ -33,7 +34,7 @@ def welcome(address: str | tuple[str, int], *, tls: bool) -> None:
 
 
 def _quickest_model(catalogue: Catalogue) -> str:
-    """The smallest model has the shortest window, and the shortest download."""
+    """Choose the model with the shortest window: it is the smallest, and has the shortest download."""
     models = sorted(catalogue, key=lambda model: model.model.context_window or float("inf"))
     return models[0].id if models else "MODEL"
 
@@ -44,7 +45,7 @@ def _curl_target(address: str | tuple[str, int], tls: bool) -> str:
 
 
 def _page(address: str | tuple[str, int], tls: bool, key: str) -> str:
-    """A browser does not send what follows the #."""
+    """The line that links to the page. The key follows the #, which a browser does not send."""
     return "" if isinstance(address, str) else f"Or open {_origin(address, tls)}/#key={key}\n\n"
 
 

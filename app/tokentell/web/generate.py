@@ -51,7 +51,7 @@ def _stream(reply: Reply, first: list[Event], batches: Iterator[list[Event]]) ->
 
 
 def _has_hung_up(connection: socket.socket | None) -> bool:
-    """A write would show it too, but only a stream writes."""
+    """Whether the caller has closed its socket. A write would show it too, but only a stream writes."""
     try:
         return connection is not None and not socket.socket.recv(
             connection, 1, socket.MSG_PEEK | socket.MSG_DONTWAIT

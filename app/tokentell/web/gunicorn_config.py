@@ -15,7 +15,7 @@ threads = 256  # made only when needed
 keepalive = 75  # seconds; longer than the 60 for which nginx keeps an idle connection
 graceful_timeout = 120  # seconds for open streams to finish after SIGTERM
 preload_app = True  # the workers share the vocabularies' memory
-control_socket_disable = True  # two services under one user would take each other's
+control_socket_disable = True  # two services under one user would take each other's socket
 
 
 def when_ready(server: Any) -> None:

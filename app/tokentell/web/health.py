@@ -18,9 +18,9 @@ def blueprint(database: Database) -> Blueprint:
         return {"status": "ok"}
 
     @routes.get("/readyz")
-    @ttl_cache(ttl=1)  # anyone may ask
+    @ttl_cache(ttl=1)  # anyone may ask, so the database is spared
     def readiness() -> Json:
-        """Models are loaded before the port opens, so only the database is in doubt."""
+        """Check the database. Models are loaded before the port opens, so nothing else is in doubt."""
         if database.exists():
             database.check()
         return {"status": "ready"}

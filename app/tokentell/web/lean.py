@@ -17,7 +17,7 @@ class LeanFlask(Flask):
     session_interface = _NoSessions()
 
     def create_url_adapter(self, request: Request | None) -> MapAdapter | None:
-        """Routes do not depend on the host, and no reply holds a URL."""
+        """Bind the routes by path and method alone. None depends on the host, and no reply holds a URL."""
         if request is None:
             return None
         return self.url_map.bind("", path_info=request.path, default_method=request.method)
@@ -25,5 +25,5 @@ class LeanFlask(Flask):
 
 class JsonResponse(Response):
     def get_wsgi_headers(self, environ: object) -> Headers:
-        """They are complete as they are, with no Location to mend."""
+        """Return the headers as they are. They are complete, with no Location to mend."""
         return self.headers

@@ -20,7 +20,10 @@ def configure_logging() -> None:
 
 
 def _censor(record: logging.LogRecord) -> bool:
-    """gunicorn quotes a broken header, which may be a key. An exception's message may quote a prompt."""
+    """Add the request's id to a log record, and take out what could quote the caller.
+
+    gunicorn quotes a broken header, which may be a key. An exception's message may quote a prompt.
+    """
     record.request_id = request_id.get()
     if quoted := _QUOTED_REQUEST.match(record.getMessage()):
         record.msg, record.args = quoted[1], ()

@@ -20,10 +20,8 @@ def observed(application: WSGIApplication, metrics: Metrics | None) -> WSGIAppli
         def start(status: str, headers: list[tuple[str, str]], *exc_info: Any) -> Any:
             if metrics:
                 metrics.answered(str(request.url_rule or "other"), status[:3], time.perf_counter() - began)
-            ids = (
-                ("X-Request-Id", own_id),
-                ("Request-Id", own_id),
-            )  # OpenAI's SDK reads one, Anthropic's the other
+            # OpenAI's SDK reads one, and Anthropic's the other.
+            ids = (("X-Request-Id", own_id), ("Request-Id", own_id))
             return start_response(status, [*headers, *ids], *exc_info)
 
         return application(environ, start)

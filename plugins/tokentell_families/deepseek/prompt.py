@@ -86,12 +86,15 @@ def _declaration(tool: Tool) -> str:
 
 
 def _response_format(shape: Json) -> str:
-    """As the maker's deepseek-recipe writes it, which SGLang runs. vLLM leaves it to the grammar."""
+    """Write the response format as the maker's deepseek-recipe does, which SGLang runs.
+
+    vLLM leaves it to the grammar.
+    """
     return JSON_SCHEMA + _to_json(shape["json_schema"]["schema"]) if "json_schema" in shape else JSON_OBJECT
 
 
 def _in_call_order(turn: list[Message], calls: Sequence[ToolCall]) -> Iterable[Message]:
-    """Results are sorted among the places that results hold."""
+    """Sort a turn's results into the order of the calls. Its other messages keep their places."""
     position = {call.id: index for index, call in enumerate(calls)}
     results = iter(sorted((m for m in turn if m.role == "tool"), key=lambda m: position.get(m.call_id, 0)))
     return (next(results) if message.role == "tool" else message for message in turn)

@@ -66,7 +66,7 @@ class K3Renderer(Renderer):
         return Conversation(messages, tuple(map(Tool.filled_in, adapted.tools)))
 
     def engine_options(self, options: Options) -> Options:
-        """vLLM's Rust front end reads the effort only under OpenAI's name for it."""
+        """Repeat the effort under OpenAI's name for it, the only one that vLLM's Rust front end reads."""
         return {**options, "reasoning_effort": options["thinking_effort"]} if options["thinking"] else options
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
@@ -104,7 +104,7 @@ def _response_format(shape: Json) -> str:
 
 
 def _with_results_in_call_order(messages: Sequence[Message]) -> Iterable[Message]:
-    """A run of results is sorted, and named from the calls, only if each answers the latest turn."""
+    """Sort each run of results and name them from the calls, but only if each answers the latest turn."""
     calls: dict[str, tuple[int, str]] = {}
     for role, group in groupby(messages, lambda message: message.role):
         run = list(group)

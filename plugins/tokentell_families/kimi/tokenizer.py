@@ -53,7 +53,10 @@ class K2Tokenizer(_KimiTokenizer):
         super().__init__(files, {name: i for i, name in names.items()})
 
     def may_resume(self, offset: int, before: str | None, after: str) -> bool:
-        """Its prompt is one text, so no cut may fall in `after`, and no long run may span the boundary."""
+        """Whether no cut falls in `after`, and no long run spans the boundary.
+
+        K2's prompt is one text, so its cuts depend on where in the prompt a text stands.
+        """
         reach = _LONGEST_RUN // 3  # also far more than the stub that `after` was counted behind
         return (
             offset % _LONGEST_TEXT + len(after) + reach < _LONGEST_TEXT
@@ -70,7 +73,10 @@ def _cut(segment: Segment) -> Iterator[Segment]:
 
 
 def _cuts_in_long_runs(text: str) -> Iterator[int]:
-    """A run long enough to be cut spans two probes, so only the probes are looked at."""
+    """Yield the offsets at which long runs of white space, or of anything else, are cut.
+
+    A run long enough to be cut spans two probes, so only the probes are looked at.
+    """
     stride, end = _LONGEST_RUN // 2, 0
     for probe in range(0, len(text), stride):
         if probe >= end:

@@ -30,7 +30,10 @@ _ENUM_TYPES: dict[str, type | tuple[type, ...]] = {
 
 
 def declarations(tools: list[Json]) -> str | None:
-    """None when a schema has no such spelling; the template then writes every tool as JSON."""
+    """Write the tools as TypeScript, or return None if a schema has no such spelling.
+
+    The template then writes every tool as JSON.
+    """
     writer = _Writer()
     try:
         functions = [writer.declaration(tool["function"]) for tool in tools]
@@ -40,7 +43,10 @@ def declarations(tools: list[Json]) -> str | None:
 
 
 class _Writer:
-    """A `$ref` resolves only if the walk of its function has already passed its `$defs`."""
+    """Writes functions' declarations.
+
+    A `$ref` resolves only if its function's walk has passed its `$defs`.
+    """
 
     def __init__(self) -> None:
         self._definitions: Json = {}
@@ -108,7 +114,10 @@ class _Writer:
         return f"Array<{self._type(item, indent)}>"
 
     def _notes(self, schema: Json | bool, indent: str) -> str:
-        """Every line is indented, so a small schema can be a huge text."""
+        """Write a schema's comments, and count their indentation against the limit on a prompt.
+
+        Every line is indented, so a small schema can be a huge text.
+        """
         lines = 0 if isinstance(schema, bool) else (schema.get("description") or "").count("\n")
         self._indentation += (1 + lines) * len(indent)
         PROMPT_LIMIT.check(self._indentation)

@@ -18,7 +18,7 @@ class MessagesReply(Reply):
     heartbeat = event({"type": "ping"})
 
     def started(self) -> bytes:
-        """The cached share is not known yet. The last usage replaces this one."""
+        """Write `message_start`. The cached share is not known yet, so the last usage replaces this one."""
         message = self._message([], Usage(self.input_tokens, 0, 0, 0)) | {
             "stop_reason": None,
             "stop_sequence": None,

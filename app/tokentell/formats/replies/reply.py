@@ -33,6 +33,7 @@ class Reply(ABC):
         self._tools = {tool.name: tool for tool in tools}
 
     def write(self, events: Iterable[Event]) -> bytes:
+        """Write a batch of events as part of a stream."""
         written = []
         for event in events:
             if isinstance(event, Delta):
@@ -45,6 +46,7 @@ class Reply(ABC):
         return b"".join(written)
 
     def fold(self, events: Iterable[Event]) -> Json:
+        """Build the whole reply from all of a generation's events."""
         *others, ending = events
         assert isinstance(ending, Ended)
         self.blocks = [event.block for event in others if isinstance(event, Opened)]
@@ -76,12 +78,13 @@ class Reply(ABC):
 
 
 def event(data: Json) -> bytes:
+    """Write one server-sent event, named after its `type` if it has one."""
     name = b"event: %s\n" % data["type"].encode() if "type" in data else b""
     return b"%sdata: %s\n\n" % (name, msgspec.json.encode(data))
 
 
 def explained(diagnosis: Diagnosis) -> Json:
-    """Our own words, which are finer than either API's."""
+    """The fields that give a miss's cause in our own words, which are finer than either API's."""
     return {"cause": diagnosis.cause.name, "detail": diagnosis.cause.detail} if diagnosis.cause else {}
 
 

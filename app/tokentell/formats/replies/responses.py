@@ -31,7 +31,7 @@ class ResponsesReply(Reply):
 
     @property
     def heartbeat(self) -> bytes:  # type: ignore[override]
-        """An event, since Codex takes a stream of comments for an idle one."""
+        """An `in_progress` event, since Codex takes a stream of comments for an idle one."""
         return self._event("in_progress", response=self._response("in_progress", echo=False))
 
     def started(self) -> bytes:
@@ -70,7 +70,7 @@ class ResponsesReply(Reply):
         return self._event(response["status"], response=response)
 
     def failed(self, error: Json) -> bytes:
-        """The SDKs raise on the first event, and Codex reads the second."""
+        """Write the failure as two events: the SDKs raise on the first, and Codex reads the second."""
         cause = {"code": error.get("code", "server_error"), "message": error["message"]}
         first = event({"type": "error", "sequence_number": next(self._numbers), **cause, "error": error})
         return first + self._event("failed", response=self._response("failed") | {"error": cause})
