@@ -46,7 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         window = {"max_model_len": self.server.max_model_len, "meta": {"n_ctx": self.server.n_ctx}}
-        self._whole(200, {"data": [{"id": "any", **window}]})
+        self._whole(200, {"data": [{"id": "any", "owned_by": self.server.owned_by, **window}]})
 
     def do_POST(self):
         """A script is a list of chunks, bytes, pauses in seconds, HANG and DIE; or a status and a body."""
@@ -101,7 +101,7 @@ class Engine(ThreadingHTTPServer):
         self.reset()
 
     def reset(self):
-        self.n_ctx = None
+        self.n_ctx, self.owned_by = None, "vllm"
         self.script, self.requests, self.max_model_len, self.hung_up = answer(), [], None, threading.Event()
 
     @property

@@ -19,7 +19,7 @@ http {
     client_body_temp_path body; proxy_temp_path proxy;
     fastcgi_temp_path unused; uwsgi_temp_path unused; scgi_temp_path unused;
 }"""
-_CERTIFICATE = (
+CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tests -days 1 "
     "-addext subjectAltName=IP:127.0.0.1 -keyout privkey.pem -out fullchain.pem"
 )
@@ -44,7 +44,7 @@ def nginx_before(upstream_url):
             site = site.replace(shipped, own)
         (folder / "site.conf").write_text(site)
         (folder / "nginx.conf").write_text(_MAIN)
-        subprocess.run(_CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
+        subprocess.run(CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
         with subprocess.Popen([find_nginx(), "-p", name, "-c", "nginx.conf", "-e", "error.log"]) as process:
             try:
                 wait_for(lambda: process.poll() or _listens(port))

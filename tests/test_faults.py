@@ -1,12 +1,16 @@
 """An engine that is down, slow or wrong."""
 
 import socket
+import ssl
+import subprocess
 
 import pytest
 
-from engine import DIE, DONE, HANG, answer, call_delta, delta, finish, usage
+from engine import DIE, DONE, HANG, Engine, answer, call_delta, delta, finish, running, usage
 from gateway import PATHS, events
+from nginx import CERTIFICATE
 from tokentell import Settings
+from tokentell.engines import connection
 
 VLLM = "This model's maximum context length is 64 tokens. However, your request has 84 input tokens."
 OVERFLOWS = [
@@ -60,6 +64,32 @@ def test_an_engine_that_is_down(gateway):
         gateway.set(engine_url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
         response = gateway.post(stream=True)
     assert (response.status_code, "Retry-After" in response.headers) == (503, True)
+
+
+def test_an_engine_behind_tls_is_used_only_with_a_certificate_that_is_trusted(gateway, tmp_path, monkeypatch):
+    subprocess.run(CERTIFICATE.split(), cwd=tmp_path, check=True, capture_output=True)
+    server, trusting = (
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+        ssl.create_default_context(cafile=tmp_path / "fullchain.pem"),
+    )
+    server.load_cert_chain(tmp_path / "fullchain.pem", tmp_path / "privkey.pem")
+    engine = Engine()
+    engine.socket = server.wrap_socket(engine.socket, server_side=True)
+    with running(engine):
+        gateway.set(engine_url=engine.url.replace("http:", "https:"))
+        assert gateway.post().status_code == 503
+        monkeypatch.setattr(connection, "_tls_context", lambda: trusting)
+        assert gateway.post().json["choices"][0]["message"]["content"] == "Seven."
+
+
+def test_a_call_that_is_refused_leaves_no_connection_to_the_engine(gateway, accounts):
+    with socket.create_server(("127.0.0.1", 0)) as engine:
+        gateway.set(engine_url=f"http://127.0.0.1:{engine.getsockname()[1]}/v1", context_window=999)
+        assert gateway.post(key=accounts.keys.create("", credit=0)).status_code == 402
+        engine.settimeout(10)
+        with engine.accept()[0] as opened:
+            opened.settimeout(10)
+            assert opened.recv(1) == b""
 
 
 def test_an_engine_that_stays_silent(gateway):

@@ -64,6 +64,8 @@ def test_of_200_calls_at_once_exactly_120_get_in_and_the_metrics_agree(fleet):
     assert added["tokentell_request_seconds_count", "/v1/chat/completions"] == 200
     assert added["tokentell_generations_total", DEEPSEEK, "completed"] == 120
     assert added["tokentell_tokens_total", "input", DEEPSEEK] == 120 * 84
+    assert added["tokentell_compared_generations_total", DEEPSEEK, "engine_more"] == 120
+    assert added["tokentell_drift_tokens_total", DEEPSEEK, "engine_more"] == 120 * (1000 - 84)
     assert added["tokentell_cost_dollars_total", DEEPSEEK] == pytest.approx(120 * COST / 1e9)
 
 

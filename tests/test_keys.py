@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +13,7 @@ from alembic.migration import MigrationContext
 
 from postgres import PASSWORD
 from processes import environment, tokentell
-from support import ROOT, on_both_databases
+from support import ROOT, on_both_databases, say
 from tokentell import Settings, SettingsError
 from tokentell.accounts.accounts import Accounts
 from tokentell.accounts.backends import database_for
@@ -94,6 +95,24 @@ def check_released_data(accounts):
 
 def test_a_released_database_opens_whole(released, accounts):
     check_released_data(accounts)
+
+
+@pytest.fixture
+def released_0004(settings, monkeypatch):
+    settings.data_dir.mkdir()
+    with closing(sqlite3.connect(settings.data_dir / "tokentell.db")) as connection:
+        connection.executescript((ROOT / "tests/schema_0004.sql").read_text())
+    monkeypatch.setattr(time, "time", lambda: 1_798_905_300)  # a few seconds after it was written
+
+
+def test_so_does_one_of_schema_0004_with_its_cached_blocks(released_0004, gateway, accounts):
+    (key,) = accounts.keys.records()
+    assert key.balance_nanodollars == 999_937_760
+    assert [row.cost_nanodollars for row in gateway.rows()] == [62_240, 2_451_000]
+    chat, earlier = {"messages": [say("user", " jar" * 3917)]}, "msg_0558c90bb801bb944c64df2c"
+    reply = gateway.post("messages", chat, diagnostics={"previous_message_id": earlier}).json
+    assert reply["usage"]["cache_read_input_tokens"] == 2 * 1568
+    assert reply["diagnostics"]["cache_miss_reason"]["type"] == "unavailable"
 
 
 def test_a_released_database_is_copied_to_postgresql_once(released, settings, postgres, tmp_path):

@@ -12,6 +12,8 @@ import pytest
 from engine import DIE, DONE, HANG, Engine, answer, call_delta, delta, finish, running, usage
 from processes import environment, serving, tokentell, wait_for
 from support import DEEPSEEK, HELLO, function
+from tokentell.formats import read_request
+from tokentell.prompts.preparer import Preparer
 
 SCHEMA = {"type": "object", "properties": {}}
 TURN = answer(
@@ -226,3 +228,19 @@ def test_verify_names_each_difference(stack, engine):
     problems = [finding["problem"] for finding in json.loads(outcome.stdout)]
     assert (outcome.returncode, problems[:3]) == (1, ["", "differs", "differs"])
     assert "--enable-cache-report" in problems[-1]
+
+
+def test_verify_names_an_engine_that_drops_tools(stack, engine, catalogue):
+    def as_sglang(body):
+        tools = [] if body.get("tool_choice") == "none" else body.get("tools")
+        return answer(
+            prompt=Preparer(catalogue).count(
+                catalogue.find(DEEPSEEK), read_request("chat", body | {"tools": tools})
+            )
+        )
+
+    engine.script = as_sglang
+    findings = json.loads(tokentell(stack.env, "verify", DEEPSEEK, "--json").stdout)
+    (failed,) = (finding for finding in findings if finding["problem"])
+    assert failed["check"] == "tool_choice none"
+    assert 'engine_type = "sglang"' in failed["problem"]

@@ -58,8 +58,9 @@ def sandboxed(models_dir):
 @given(body=requests(HOSTILE))
 def test_a_pinned_template_renders_as_it_does_in_the_sandbox(catalogue, sandboxed, body):
     for model_id, renderer in sandboxed.items():
-        conversation = renderer.adapt(read(body))
-        assert catalogue.find(model_id).renderer.render(conversation, {}) == renderer.render(conversation, {})
+        model, conversation = catalogue.find(model_id), renderer.adapt(read(body))
+        options = model.default_options
+        assert model.renderer.render(conversation, options) == renderer.render(conversation, options)
 
 
 @pytest.mark.parametrize("model_id", [DEEPSEEK, K2, K3, MIMO])

@@ -116,7 +116,7 @@ def _print_inspection(answer: Json) -> None:
         print_table(["TOKENS", "WITH", ""], rows)
     if "prompt" in answer:
         click.echo("\n" + "\n".join(map(printable, answer["prompt"].split("\n"))))
-    for name in answer.keys() & {"ids", "pieces"}:
+    for name in filter(answer.__contains__, ("ids", "pieces")):
         click.echo(f"\n{name}: {answer[name]!r}")
 
 

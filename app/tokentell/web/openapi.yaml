@@ -93,7 +93,11 @@ paths:
                 type: object
                 required: [input_tokens]
                 additionalProperties: false
-                properties: {input_tokens: *count}
+                properties:
+                  input_tokens: *count
+                  input_tokens_as_sent:
+                    type: integer
+                    description: What the request is billed. Given only where `thinking` or `tool_choice` changes that.
         <<: *bodyErrors
 
   /v1/responses/input_tokens:
@@ -535,6 +539,7 @@ components:
                 - model_changed
                 - reasoning_effort_changed
                 - tool_choice_changed
+                - response_format_changed
                 - system_changed
                 - tools_changed
                 - messages_changed
