@@ -183,6 +183,58 @@ def test_a_constraint_is_a_cause_only_where_the_format_writes_it(gateway, change
     assert found["cached_tokens_lost"] == 0  # it is written last
 
 
+THINKING = calling(call("a")) | {"reasoning_content": RULES}
+TURN = [say("assistant", "So."), *HELLO]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cause", "place"),
+    [
+        (
+            [*HELLO, THINKING, result("a", "")],
+            [*HELLO, THINKING, result("a", ""), *HELLO],
+            "reasoning_dropped",
+            "previous messages[1]",
+        ),
+        (
+            [*HELLO, say("assistant", f"Say yes. {RULES}"), say("user", "yes")],
+            [*HELLO, say("assistant", f"Say yes! {RULES}"), say("user", "yes"), *TURN],
+            *("messages_changed", "request messages[1]"),
+        ),
+        (HELLO, [say("user", "Hello "), *TURN], "messages_changed", "request messages[0]"),
+        (
+            [say("user", [image_part(image_bytes(9, 9)), *text_parts(RULES)])],
+            [say("user", [*text_parts(RULES), image_part(image_bytes(9, 9))])],
+            *("image_changed", "request messages[0].content[1]"),
+        ),
+        (
+            [*HELLO, THINKING, result("a")],
+            [*HELLO, calling(call("a")), result("a")],
+            "messages_changed",
+            "previous messages[1]",
+        ),
+    ],
+    ids=[
+        "an empty result",
+        "a text that an earlier one holds",
+        "a last space",
+        "a moved image",
+        "stripped reasoning",
+    ],
+)
+def test_changes_that_no_found_text_follows(gateway, before, after, cause, place):
+    need(gateway.catalogue, GLM)
+    found = divergence(gateway, {"messages": before}, {"messages": after}, GLM)
+    assert found["cause"] == cause
+    assert place_of(found) == place
+
+
+def test_a_tool_added_after_one_that_holds_the_users_text(gateway):
+    before = {"messages": [say("user", "Does")], "tools": TOOLS[:1]}
+    after = {"messages": [*before["messages"], *TURN], "tools": TOOLS}
+    assert place_of(divergence(gateway, before, after)) == "request tools[1]"
+
+
 def test_a_template_that_moves_earlier_content(gateway, own_model):
     gateway.client = own_model(
         "{% for m in messages %}{{ 'Last: ' if loop.last }}{{ m.content }}\n{% endfor %}"

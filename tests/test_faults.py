@@ -85,11 +85,15 @@ def test_an_engine_behind_tls_is_used_only_with_a_certificate_that_is_trusted(ga
 def test_a_call_that_is_refused_leaves_no_connection_to_the_engine(gateway, accounts):
     with socket.create_server(("127.0.0.1", 0)) as engine:
         gateway.set(engine_url=f"http://127.0.0.1:{engine.getsockname()[1]}/v1", context_window=999)
-        assert gateway.post(key=accounts.keys.create("", credit=0)).status_code == 402
+        assert gateway.post(key=(poor := accounts.keys.create("", credit=0))).status_code == 402
         engine.settimeout(10)
         with engine.accept()[0] as opened:
             opened.settimeout(10)
             assert opened.recv(1) == b""
+        assert gateway.post(key=poor).status_code == 402
+        engine.settimeout(0.2)
+        with pytest.raises(TimeoutError):  # it is not even connected to for this key again
+            engine.accept()
 
 
 def test_an_engine_that_stays_silent(gateway):

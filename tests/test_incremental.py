@@ -88,7 +88,7 @@ class Twins:
         return {
             "tokens": prompt.tokens,
             "fingerprint": prompt.fingerprint(),  # with a hash of every whole block of ids
-            "the ids after the last block": details.blocks.rest,
+            "the ids after the last block": details.blocks.hasher.digest(),
             "the engine's messages": b",".join(details.engine_input.messages),
             "the engine's tools": details.engine_input.tools,
             "the tools for the reply": details.tools,
@@ -234,6 +234,18 @@ def test_claude_codes_moving_lines_do_not_get_in_the_way(everything, whole_reads
             message["content"][-1]["cache_control"] = {"type": "ephemeral"}
         twins.agree(model_id, body, "messages")
     assert len(whole_reads) == 1 + 5  # the plain twin reads each
+
+
+@pytest.mark.parametrize("model_id", RENDERED)
+def test_an_image_in_an_assistants_message(everything, model_id):
+    need(everything(model_id), model_id)
+    twins, image = Twins(everything(model_id)), image_part(image_bytes(30, 30))
+    messages = [*HELLO, calling(call("a")) | {"content": [image]}, result("a")]
+    for more in (
+        [],
+        [say("assistant", "Hm."), say("user", [*text_parts("inter"), image, *text_parts("national")])],
+    ):
+        twins.agree(model_id, {"messages": messages + more})
 
 
 def test_another_last_message_or_a_count_goes_on_from_the_same_start(catalogue, whole_reads):

@@ -1,6 +1,7 @@
 """A request's own options shape its prompt, and every way of counting gives the number that is billed."""
 
 import json
+import zlib
 
 import pytest
 from click.testing import CliRunner
@@ -13,6 +14,7 @@ from support import (
     HELLO,
     K3,
     MIMO,
+    NEMOTRON,
     call,
     calling,
     function,
@@ -159,6 +161,30 @@ def test_count_tokens_leaves_thinking_out_and_says_what_would_be_billed(gateway,
     assert gateway.usage("messages", **fields)[0] == reply.get("input_tokens_as_sent", reply["input_tokens"])
 
 
+def test_not_even_a_wrong_value_in_them_stops_that_count(gateway):
+    reply = gateway.post("messages", path=COUNTS["messages"], thinking=True, tool_choice="auto")
+    assert reply.json == {"input_tokens": 84}
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "effort", "tokens"),
+    [
+        ({"thinking": True}, "none", 84),
+        ({"enable_thinking": True}, "none", 84),
+        ({"reasoning_effort": "minimal"}, "max", 5),
+    ],
+)
+def test_template_kwargs_win_over_the_effort(gateway, kwargs, effort, tokens):
+    assert gateway.usage(chat_template_kwargs=kwargs, reasoning_effort=effort)[0] == tokens
+
+
+def test_an_effort_that_inspect_tries_replaces_the_requests_own(gateway):
+    need(gateway.catalogue, NEMOTRON)
+    low, none = ({"messages": HELLO, "reasoning_effort": effort} for effort in ("low", "none"))
+    (tried,) = gateway.inspect(low, model=NEMOTRON, efforts=["none"]).json["options"]
+    assert tried["tokens"] == gateway.usage(chat=none, model=NEMOTRON)[0]
+
+
 def test_and_tool_choice_where_the_format_writes_it(gateway):
     need(gateway.catalogue, K3)
     fields = {"model": K3, "tool_choice": {"type": "any"}}
@@ -253,6 +279,15 @@ def test_a_large_photo_is_never_why_a_prompt_is_too_long(gateway):
     photo = {"messages": [say("user", [*text_parts("Look"), image_part(image_bytes(4032, 3024))])]}
     assert gateway.usage(chat=photo, model=MIMO)[0] == gateway.tokens(words, MIMO) + 144 * 108
     assert gateway.engine.last["max_tokens"] == 1000 - gateway.tokens(words, MIMO)
+
+
+def test_nor_are_more_pixels_than_the_cache_matches(gateway):
+    need(gateway.catalogue, MIMO)
+    png = bytearray(image_bytes(9, 9))
+    png[16:24] = (9_000).to_bytes(4) * 2
+    png[29:33] = zlib.crc32(png[12:29]).to_bytes(4)
+    tokens, _ = gateway.usage(chat={"messages": [say("user", [image_part(png)] * 160)]}, model=MIMO)
+    assert tokens > 160 * 322 * 322 > 16_000_000
 
 
 def test_drift_is_recorded_on_every_call_without_an_image(gateway):

@@ -49,15 +49,18 @@ class PromptOptions:
     @property
     def thinking(self) -> Thinking | None:
         """What the switches and the effort ask for together. Either template spelling works on any model."""
-        switch = self.thinking_type
+        switch = "disabled" if self.effort == "none" else self.thinking_type
         for name in "thinking", "enable_thinking":
             if (is_on := self.template_kwargs.get(name)) is not None:
                 switch = "enabled" if is_on else "disabled"
-        if switch == "disabled" or self.effort == "none":
+        if switch == "disabled":
             return Thinking("off")
         if not (switch or self.effort):
             return None
         return Thinking("adaptive" if switch == "adaptive" else "on", EFFORTS.get(self.effort))
+
+
+NO_OPTIONS = PromptOptions()
 
 
 @dataclass(frozen=True)

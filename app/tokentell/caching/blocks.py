@@ -1,7 +1,6 @@
 """A prompt as a chain of hashes, one for each whole block of tokens."""
 
 import hashlib
-from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,24 +13,25 @@ from tokentell.models.served import ServedModel
 class BlockChain(NamedTuple):
     """Each hash covers the seed and all blocks up to its own, so one match is a match of the whole start."""
 
-    block_bytes: int
+    block_tokens: int
     hasher: "hashlib._Hash"
     hashes: tuple[bytes, ...] = ()
-    rest: bytes = b""  # the tokens that fill no block yet
+    filled: int = 0  # tokens of the next block that the hasher already has
 
     @classmethod
     def empty(cls, model: ServedModel, key_id: str) -> "BlockChain":
         """The seed is part of the stored format: another one would lose every block that is on record."""
         seed = msgspec.json.encode((key_id, model.id, model.default_options, None), order="sorted")
-        return cls(model.settings.cache_block_tokens * array("Q").itemsize, hashlib.sha256(seed))
+        return cls(model.settings.cache_block_tokens, hashlib.sha256(seed))
 
-    def extended(self, positions: "array[int]") -> "BlockChain":
-        data, size = memoryview(self.rest + positions.tobytes()), self.block_bytes
-        hasher, hashes = self.hasher.copy(), []
-        for end in range(size, len(data) + 1, size):
-            hasher.update(data[end - size : end])
+    def extended(self, positions: memoryview) -> "BlockChain":
+        hasher, hashes, done, size = self.hasher.copy(), [], 0, self.block_tokens
+        for end in range(size - self.filled, len(positions) + 1, size):
+            hasher.update(positions[done:end])
             hashes.append(hasher.digest()[:16])
-        return BlockChain(size, hasher, (*self.hashes, *hashes), bytes(data[len(hashes) * size :]))
+            done = end
+        hasher.update(positions[done:])
+        return BlockChain(size, hasher, (*self.hashes, *hashes), (self.filled + len(positions)) % size)
 
 
 def common_start(first: Sequence[object], second: Sequence[object]) -> int:

@@ -55,34 +55,34 @@ _Finding = tuple[Cause, Place | None]
 def diagnose(before: Fingerprint, after: Fingerprint, block_tokens: int) -> Miss | None:
     """The first cause in the prompt, or None if the later prompt is the earlier one or goes on from it."""
     could_match = min(before.tokens, after.tokens) // block_tokens
-    lost = (could_match - common_start(before.blocks, after.blocks)) * block_tokens
+    matched = common_start(before.blocks, after.blocks)
+    lost = (could_match - matched) * block_tokens
     if before.model != after.model:
         return Miss(MODEL, None, lost)
-    if found := _first_change(before, after):
+    has_parted = matched < len(before.blocks) or after.tokens < before.tokens
+    if found := _first_change(before, after, has_parted=has_parted):
         return Miss(*found, lost)
-    if lost:  # a block ended within what followed the last message
-        return Miss(*(_setting_change(before, after) or (FRAMING, None)), lost)
     return None if before.blocks else Miss(SHORT, None, 0)
 
 
-def _first_change(before: Fingerprint, after: Fingerprint) -> _Finding | None:
+def _first_change(before: Fingerprint, after: Fingerprint, *, has_parted: bool) -> _Finding | None:
+    """`has_parted` is true where the tokens prove that the later prompt does not go on from the earlier."""
     olds, news = before.messages, after.messages
     parted = common_start(*([(m.role, m.framing, m.written, m.images) for m in own] for own in (olds, news)))
     if parted == len(olds):
-        return None
+        return (FRAMING, None) if has_parted else None
     old, new = olds[parted], news[parted]
     # The messages that lie in the framing where the prompts part.
     gap = range(next((n + 1 for n in reversed(range(parted)) if olds[n].written), 0), parted)
-    has_grown = old.role == "end" != new.role
     is_reframed = old.framing != new.framing
     for number in gap if is_reframed else ():
         if _given(olds[number]) != _given(news[number]):
             return _message_change(olds, news, number)
-    if has_grown:
-        return None
+    if old.role == "end" != new.role and not has_parted:
+        return _change_in_last_turn(before, after)
     if is_reframed and (found := _setting_change(before, after)):
         return found
-    if _given(old) != _given(new):
+    if old.role != "end" and _given(old) != _given(new):
         return _message_change(olds, news, parted)
     for number in gap:
         if olds[number].has_reasoning:
@@ -90,20 +90,36 @@ def _first_change(before: Fingerprint, after: Fingerprint) -> _Finding | None:
     for number in reversed(range(gap.start)):  # such as the white space at the end of the text before
         if olds[number].content != news[number].content:
             return _message_change(olds, news, number)
-    return FRAMING, None if new.role == "end" else Place(False, "message", parted)
+    return FRAMING, None if "end" in (old.role, new.role) else Place(False, "message", parted)
+
+
+def _change_in_last_turn(before: Fingerprint, after: Fingerprint) -> _Finding | None:
+    """For a conversation that grew and lost no block. No hash covers its old end, so go by what was given."""
+    olds, news = before.messages[:-1], after.messages
+    turn = max((n for n, message in enumerate(olds) if message.role == "assistant"), default=0)
+    for number in range(turn, len(olds)):
+        if olds[number].content != news[number].content:
+            return _message_change(before.messages, news, number)
+    return None if turn else _tools_change(before, after)
 
 
 def _setting_change(before: Fingerprint, after: Fingerprint) -> _Finding | None:
     """What changed beside the messages."""
     if before.template_options != after.template_options:
         return OPTIONS, None
-    if (was := before.tools) != (now := after.tools):
-        number = common_start(was, now)
-        cause = REORDERED if sorted(was) == sorted(now) else TOOLS
-        return cause, Place(_was_removed(was[number:], now[number:]), "tool", number)
+    if found := _tools_change(before, after):
+        return found
     if before.tool_choice != after.tool_choice:
         return TOOL_CHOICE, None
     return (RESPONSE_FORMAT, None) if before.response_format != after.response_format else None
+
+
+def _tools_change(before: Fingerprint, after: Fingerprint) -> _Finding | None:
+    if (was := before.tools) == (now := after.tools):
+        return None
+    number = common_start(was, now)
+    cause = REORDERED if sorted(was) == sorted(now) else TOOLS
+    return cause, Place(_was_removed(was[number:], now[number:]), "tool", number)
 
 
 def _message_change(olds: list[MessageHashes], news: list[MessageHashes], number: int) -> _Finding:
@@ -117,7 +133,8 @@ def _message_change(olds: list[MessageHashes], news: list[MessageHashes], number
     if old.content == new.content and old.images != new.images:
         image = common_start(old.images, new.images)
         return IMAGE, Place(image == len(new.images), "message", number, image)
-    return EDITED, Place(False, "message", number)
+    is_stripped = old.content == new.content and not new.reasoning
+    return EDITED, Place(is_stripped, "message", number)
 
 
 def _was_removed(was: Sequence[object], now: Sequence[object]) -> bool:

@@ -13,7 +13,7 @@ class MessageHashes(NamedTuple):
     written: bytes = b""  # its text in the prompt; empty if it was not found there
     content: bytes = b""  # its role, name, texts and calls
     reasoning: bytes = b""
-    images: tuple[bytes, ...] = ()
+    images: tuple[bytes, ...] = ()  # each with its place among the parts
     has_reasoning: bool = False  # inside its text too
 
 

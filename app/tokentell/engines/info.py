@@ -1,6 +1,7 @@
 """What an engine says of itself: its type and its context window."""
 
 import json
+import threading
 import time
 from contextlib import suppress
 from http.client import HTTPException
@@ -10,7 +11,7 @@ from tokentell.engines.connection import EngineConnection
 from tokentell.models.served import ServedModel
 from tokentell.options import EngineType
 
-_FRESH_SECONDS = 60
+_FRESH_SECONDS, _RETRY_SECONDS = 60, 2
 _TYPES: dict[str, EngineType] = {"sglang": "sglang", "llamacpp": "llama.cpp"}  # by a model's `owned_by`
 
 
@@ -20,7 +21,7 @@ class _Report(NamedTuple):
 
 
 class EngineInfo:
-    """Asks each model's engine at most once a minute. While one does not answer, its last answer stands."""
+    """Keeps each engine's last answer. Only the first question is waited for, and later ones run apart."""
 
     def __init__(self) -> None:
         self._reports: dict[str, tuple[float, _Report]] = {}
@@ -34,17 +35,35 @@ class EngineInfo:
         return model.settings.context_window or self._report(model).window or model.model.context_window
 
     def _report(self, model: ServedModel) -> _Report:
-        expiry, report = self._reports.get(model.id, (0, _Report()))
-        if model.settings.engine_url and (now := time.monotonic()) >= expiry:
-            if expiry:  # other threads go on with the last answer meanwhile
-                self._reports[model.id] = now + _FRESH_SECONDS, report
-            report = _ask(model) or report
-            self._reports[model.id] = now + _FRESH_SECONDS, report
+        if not model.settings.engine_url:
+            return _Report()
+        if model.id not in self._reports:
+            self._refresh(model, _Report())
+        expiry, report = self._reports[model.id]
+        if time.monotonic() >= expiry:
+            self._reports[model.id] = float("inf"), report
+            threading.Thread(target=self._refresh, args=(model, report), daemon=True).start()
         return report
+
+    def _refresh(self, model: ServedModel, last: _Report) -> None:
+        report = _ask(model)
+        self._reports[model.id] = (
+            time.monotonic() + (_FRESH_SECONDS if report else _RETRY_SECONDS),
+            report or last,
+        )
 
 
 def _ask(model: ServedModel) -> _Report | None:
-    with suppress(OSError, HTTPException, LookupError, TypeError, ValueError, AttributeError):
+    with suppress(
+        OSError,
+        HTTPException,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ):
         with EngineConnection(model, timeout=2).request("GET", "models") as response:
             listed = json.load(response)["data"]
         own, *_ = (item for item in listed if item["id"] == model.engine_model or len(listed) == 1)

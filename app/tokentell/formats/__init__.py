@@ -1,5 +1,6 @@
 """The three wire formats, each read into one conversation."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ class Format(NamedTuple):
     items_field: str  # the list that grows from turn to turn
     content_fields: frozenset[str]  # beside `tools`, which they all have
     endpoints: str
+    counting_fields: tuple[str, ...] = ()  # a generation takes these for unknown ones
 
 
 FORMATS = {
@@ -28,6 +30,7 @@ FORMATS = {
         "messages",
         frozenset({"messages", "functions"}),
         "/v1/chat/completions or /v1/tokenize",
+        ("text",),
     ),
     "messages": Format(
         "Messages",
@@ -47,13 +50,13 @@ FORMATS = {
 CONTENT_FIELDS = frozenset().union(*(own.content_fields for own in FORMATS.values()))
 
 
-def read_request(format_name: str, body: Any, *, allow_text: bool = True) -> Request:
-    """Read a parsed body. Without `allow_text`, a Chat body's `text` is just an unknown field."""
+def read_request(format_name: str, body: Any, *, ignoring: Collection[str] = ()) -> Request:
+    """Read a parsed body, as if it lacked the fields in `ignoring`."""
     schema = FORMATS[format_name].schema
     if not isinstance(body, dict):
         return schema.read(body)
-    if format_name == "chat" and not allow_text:
-        body = body | {"text": None}
+    if ignoring:
+        body = body | dict.fromkeys(ignoring)
     if not (refusal := _other_format(format_name, body)):
         return schema.read(body)
     with suppress(InvalidField):  # the other format is the better explanation of that too
@@ -65,7 +68,8 @@ def read_request(format_name: str, body: Any, *, allow_text: bool = True) -> Req
 def _other_format(format_name: str, body: Json) -> InvalidRequest | None:
     """Return the error for content in another format's field, which this one would drop in silence."""
     own = FORMATS[format_name]
-    given = {name for name in CONTENT_FIELDS.intersection(body) if body[name] not in (None, "")}
+    # An empty list of messages still tells the format.
+    given = {n for n in CONTENT_FIELDS.intersection(body) if body[n] or (n == "messages" and body[n] == [])}
     if not (foreign := sorted(given - own.content_fields)):
         return None
     candidates = (name for name, other in FORMATS.items() if other.content_fields.intersection(foreign))

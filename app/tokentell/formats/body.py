@@ -1,8 +1,8 @@
 """A request's body, parsed only as far as it is needed."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -27,8 +27,8 @@ class Body:
     system text. For a body that is not split `heading` has everything, and `items` is empty.
     """
 
-    def __init__(self, format_name: str, data: bytes, *, allow_text: bool = True) -> None:
-        self.format_name, self._data, self._allow_text = format_name, data, allow_text
+    def __init__(self, format_name: str, data: bytes, *, ignoring: Collection[str] = ()) -> None:
+        self.format_name, self._data, self._ignoring = format_name, data, ignoring
         self._items_field = FORMATS[format_name].items_field
         self._whole: Request | None = None
         self.items: list[msgspec.Raw] = []
@@ -46,6 +46,11 @@ class Body:
         }
         return self._fields | tools
 
+    @property
+    def last_mention(self) -> str:
+        """The path of the last reference to a deferred tool. Items that are read apart have none."""
+        return self._whole.builder.last_mention if self._whole and self._whole.builder else ""
+
     def whole(self) -> Request:
         self._whole = self._whole or self._read(parse_json(self._data))
         return self._whole
@@ -59,15 +64,6 @@ class Body:
         """The index of the item that a path lies in: 7 for `messages[7].content[0]`, and -1 for `system`."""
         name, _, rest = path.partition("[")
         return int(rest.partition("]")[0]) if name == self._items_field and rest else -1
-
-    @contextmanager
-    def own_faults_first(self) -> Iterator[None]:
-        """If the block fails, report in its place any fault of the unread items, as a short body would."""
-        try:
-            yield
-        except TokentellError:
-            self.whole()
-            raise
 
     def _try_to_split(self) -> bool:
         """Split a long body, and return whether that was done.
@@ -89,4 +85,4 @@ class Body:
         return False
 
     def _read(self, body: Any) -> Request:
-        return read_request(self.format_name, body, allow_text=self._allow_text)
+        return read_request(self.format_name, body, ignoring=self._ignoring)

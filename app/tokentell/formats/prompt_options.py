@@ -3,14 +3,24 @@
 from tokentell.conversation import Json, ToolChoice
 from tokentell.formats.node import Node
 from tokentell.formats.tools import called_name
-from tokentell.options import EFFORTS, PromptOptions
+from tokentell.options import EFFORTS, NO_OPTIONS, PromptOptions
 
+_CHAT_FIELDS = {
+    "thinking",
+    "reasoning_effort",
+    "chat_template_kwargs",
+    "function_call",
+    "tool_choice",
+    "response_format",
+}
 _OPENAI_CHOICES = {"auto": None, "none": "none", "required": "required"}
 _ANTHROPIC_CHOICES = {"auto": None, "none": "none", "any": "required"}
 _FORMAT_TYPES = {kind: kind for kind in ("text", "json_object", "json_schema")}
 
 
 def chat_options(body: Node) -> PromptOptions:
+    if _CHAT_FIELDS.isdisjoint(body.fields):
+        return NO_OPTIONS
     return PromptOptions(
         body.optional_child("thinking").text("type"),
         _effort(body, "reasoning_effort"),

@@ -8,7 +8,7 @@ from tokentell.conversation import Conversation
 from tokentell.errors import InvalidField, InvalidRequest
 from tokentell.formats.builder import ConversationBuilder
 from tokentell.formats.node import Node
-from tokentell.options import PromptOptions
+from tokentell.options import NO_OPTIONS, PromptOptions
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ class Request(NamedTuple):
 
     model: str
     builder: ConversationBuilder | None = None
-    options: PromptOptions = PromptOptions()
+    options: PromptOptions = NO_OPTIONS
     text: str | None = None  # counted as it is, in place of the conversation
     other_format: InvalidRequest | None = None  # raised late, since an unknown model is reported first
 

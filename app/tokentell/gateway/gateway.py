@@ -15,11 +15,12 @@ from tokentell.accounts.ledger import Call, Ledger
 from tokentell.accounts.prices import Prices
 from tokentell.caching.prompt_cache import PromptCache
 from tokentell.conversation import Conversation, Json
-from tokentell.engines.client import EngineClient
+from tokentell.engines.client import EngineClient, EngineStream
 from tokentell.engines.connection import engine_url
 from tokentell.engines.drift import DriftMonitor
 from tokentell.engines.request import EngineInput, engine_request, template_fields
 from tokentell.events import Diagnosis, Usage
+from tokentell.formats import FORMATS
 from tokentell.formats.body import Body
 from tokentell.formats.generation_options import GENERATION_OPTIONS
 from tokentell.formats.replies import REPLIES
@@ -50,6 +51,7 @@ class Gateway:
     client: EngineClient = field(default_factory=EngineClient)
     drift: DriftMonitor = field(default_factory=DriftMonitor)
     metrics: Metrics = field(default_factory=Metrics)
+    _refused: set[str] = field(default_factory=set, init=False)
 
     @classmethod
     def configured(cls, settings: Settings, catalogue: Catalogue, accounts: Accounts) -> "Gateway":
@@ -65,9 +67,8 @@ class Gateway:
         self, caller: Caller, format_name: str, data: bytes, has_hung_up: Callable[[], bool]
     ) -> tuple[Generation, Reply]:
         """Take a body as far as the call to the engine. Gives the generation, and the writer of its reply."""
-        body = Body(format_name, data, allow_text=False)
-        with body.own_faults_first():
-            options = GENERATION_OPTIONS[format_name].read(fields := body.fields)
+        body = Body(format_name, data, ignoring=FORMATS[format_name].counting_fields)
+        options = GENERATION_OPTIONS[format_name].read(fields := body.fields)
         model = self.preparer.find_model(body, closed_too=True)
         engine_url(model)
 
@@ -77,14 +78,7 @@ class Gateway:
         )
 
         call = Call(caller.request_id, caller.key_id, model.id, caller.endpoint, Prices.of(model.settings))
-        stream = self.client.connect(model, request.prompt.whole.text_tokens if request.prompt else 0)
-        try:
-            cap = self.ledger.admit(call, request.input_tokens, request.most_usage)
-        except BaseException:
-            stream.close()
-            raise
-
-        stream.send(request.engine_body | {"max_tokens": cap})
+        stream = self._admit_and_send(request, call)
         recorders = Recorders(self.ledger, self.cache, self.drift, self.metrics)
         return Generation(request, call, stream, recorders, self.heartbeat_seconds, has_hung_up), reply
 
@@ -116,6 +110,25 @@ class Gateway:
         cap = _output_cap(model, options, self.preparer.engine_info.context_window(model))
         most = Usage(len(msgspec.json.encode(sent)) + images, 0, cap, 0)
         return PreparedRequest(caller, model, options, conversation.tools, None, sent, most)
+
+    def _admit_and_send(self, request: PreparedRequest, call: Call) -> EngineStream:
+        """Hold the funds, and send the request with the output cap that they pay for.
+
+        The connection is made meanwhile, except for a key that was refused last time and may be again.
+        """
+        text_tokens = request.prompt.whole.text_tokens if request.prompt else 0
+        stream = None if call.key_id in self._refused else self.client.connect(request.model, text_tokens)
+        try:
+            cap = self.ledger.admit(call, request.input_tokens, request.most_usage)
+        except BaseException:
+            self._refused.add(call.key_id)
+            if stream:
+                stream.close()
+            raise
+        self._refused.discard(call.key_id)
+        stream = stream or self.client.connect(request.model, text_tokens)
+        stream.send(request.engine_body | {"max_tokens": cap})
+        return stream
 
     def _accept(self, model: ServedModel, body: Body, conversation: Conversation) -> Conversation:
         refuse_unsupported(model, conversation, body.heading.options.tool_choice)

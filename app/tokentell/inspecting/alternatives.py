@@ -1,6 +1,7 @@
 """The same input, counted on other models or under other template options."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from tokentell.conversation import Json
 from tokentell.errors import InvalidRequest, ModelUnavailable
@@ -8,7 +9,7 @@ from tokentell.formats.inspect_request import InspectRequest
 from tokentell.formats.request import Request
 from tokentell.inspecting.inspected import Inspected
 from tokentell.models.served import ServedModel
-from tokentell.options import PromptOptions
+from tokentell.prompts.options import resolve
 from tokentell.prompts.prepare import prepare
 from tokentell.prompts.preparer import Preparer
 
@@ -20,7 +21,7 @@ def on_models(preparer: Preparer, models: list[ServedModel], request: Request) -
 
 
 def under_options(inspected: Inspected, asked: InspectRequest) -> list[Json]:
-    """Each set of options, and each effort, is laid over the request's own."""
+    """Each set of options is laid over the request's own, and each effort replaces the request's."""
     model, request, prompt = inspected
     conversation, own = request.conversation(), prompt.rendered.options
 
@@ -30,8 +31,8 @@ def under_options(inspected: Inspected, asked: InspectRequest) -> list[Json]:
     _check_options(model, asked.options)
     items: list[Json] = [{"options": own.template | options} for options in asked.options]
     for effort in asked.efforts:
-        switched = model.thinking_options(PromptOptions(effort=effort).thinking)
-        items.append({"effort": effort, "options": own.template | switched})
+        changed = replace(request.options, thinking_type="", effort=effort)
+        items.append({"effort": effort, "options": resolve(model, changed).template})
     return [item | _attempt(count, item["options"]) for item in items]
 
 

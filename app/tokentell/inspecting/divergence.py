@@ -39,11 +39,10 @@ def _excerpts(before: Inspected, after: Inspected, miss: Miss) -> tuple[str, ...
     if old := _setting(before, miss.cause):
         return "", old, _setting(after, miss.cause)
     rendered = before.prompt.rendered, after.prompt.rendered
-    if miss.cause is diagnosis.IMAGE:
-        images = [own.conversation.images for own in rendered]
-        nth = common_start(*images)
+    if miss.place and (nth := miss.place.image) is not None:
+        images = (own.conversation.messages[miss.place.number].images[nth:] for own in rendered)
         return "", *(
-            f"[image, {describe_image(own[nth])['preview']}]" if own[nth:] else "[no image]" for own in images
+            f"[image, {describe_image(own[0])['preview']}]" if own else "[no image]" for own in images
         )
     old, new = (own.text for own in rendered)
     start = common_start(old, new)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tokentell.conversation import Json
 from tokentell.errors import InvalidRequest, TooLarge, UnknownModel
-from tokentell.formats import read_request
+from tokentell.formats import FORMATS, read_request
 from tokentell.formats.generation_options import GENERATION_OPTIONS
 from tokentell.formats.request import Request
 from tokentell.models.served import ServedModel
@@ -26,7 +26,7 @@ def read_inspected(
     """Prepare the request in `field` as a generation of this key's would be, but download no link."""
     body = body | {"model": model_name} if model_name else body
     with _faults_in(field):
-        request = read_request(format_name, body, allow_text=False)
+        request = read_request(format_name, body, ignoring=FORMATS[format_name].counting_fields)
         GENERATION_OPTIONS[format_name].read(body)
         model = preparer.catalogue.find(request.model)
         start = Prefix.empty_with_details(model, key_id, salt="")

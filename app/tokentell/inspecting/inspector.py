@@ -73,7 +73,7 @@ class Inspector:
         model, _, prompt = inspected
         try:
             blocks = self.index.known_blocks(prompt.details.blocks.hashes)
-        except (DatabaseUnavailable, OverLimit):  # the rest of the answer is a count, and those go on
+        except DatabaseUnavailable:  # the rest of the answer is a count, and those go on
             return None
         forecast = {"cached_tokens": (cached := blocks * model.settings.cache_block_tokens)}
         for name, tokens in ("input_cost", cached), ("uncached_input_cost", 0):

@@ -3,10 +3,10 @@
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate, count, cycle, islice
+from itertools import accumulate, count
 from math import ceil
 
-from tokentell.conversation import Image, Message
+from tokentell.conversation import Conversation, Image, Message
 from tokentell.prompts.marks import mark, split_at_marks, with_marks_for_images
 from tokentell.prompts.render import Rendered, joined
 
@@ -36,11 +36,16 @@ def with_images(ids: "array[int]", rendered: Rendered, start: int) -> "array[int
     places = _tokens_before(rendered, start, [offset for offset, _ in placed])
     positions, done = array("Q"), 0
     for place, image in zip(places, (images[number] for _, number in placed), strict=True):
-        positions += ids[done:place] + array(
-            "Q", islice(cycle(array("Q", image.digest)), image_tokens(image))
-        )
+        pattern, tokens = array("Q", image.digest), image_tokens(image)
+        positions += ids[done:place] + (pattern * ceil(tokens / len(pattern)))[:tokens]
         done = max(done, place)
-    return positions + ids[done:]
+    positions += ids[done:]
+    return positions
+
+
+def has_movable_images(conversation: Conversation) -> bool:
+    """Whether an image's mark could change the layout, and so move the places found for later images."""
+    return any(m.role in ("system", "assistant") and m.images for m in conversation.messages)
 
 
 def _offsets(rendered: Rendered, start: int, images: int) -> list[int]:

@@ -10,11 +10,13 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, pairwise
+from dataclasses import replace
+from functools import partial
+from itertools import compress, islice, pairwise
 from typing import NamedTuple
 
 import msgspec
-from cachetools import TTLCache
+from cachetools import Cache, TTLCache
 from xxhash import xxh3_128
 
 from tokentell.conversation import Conversation
@@ -45,9 +47,12 @@ class PrefixCache:
         self._entries: TTLCache[bytes, _Entry] = TTLCache(most_bytes, lifetime_seconds, getsizeof=_bytes_of)
         self._lock = threading.Lock()
 
-    def get(self, key: bytes) -> _Entry | None:
+    def find(self, keys: list[bytes]) -> list[tuple[int, _Entry]]:
+        """The entries of these keys, each with its key's index."""
         with self._lock:
-            return self._entries.get(key)
+            # Nearly all are absent, and the base class tells that without reading the clock.
+            stored = compress(enumerate(keys), map(partial(Cache.__contains__, self._entries), keys))
+            return [(index, entry) for index, key in stored if (entry := self._entries.get(key))]
 
     def put(self, key: bytes, entry: _Entry) -> None:
         """Keep an entry, and its parent for a turn that is tried again. The one before that makes room."""
@@ -64,7 +69,6 @@ class PrefixCache:
 class Recalled(NamedTuple):
     start: Prefix
     rest: Conversation  # the turns after it, of which there may be none
-    key: bytes
 
 
 class History:
@@ -73,7 +77,8 @@ class History:
     def __init__(
         self, cache: PrefixCache, body: Body, model: ServedModel, options: ResolvedOptions, key_id: str
     ) -> None:
-        self._cache, self._body, self._model = cache, body, model
+        self._cache, self._body, self._model, self.options = cache, body, model, options
+        self._recalled = b""  # the key of the prefix that this request goes on from
         assert body.heading.builder
         hasher = xxh3_128(body.heading.builder.fingerprint(), _SEED)
         hasher.update(msgspec.json.encode((body.format_name, model.id, options, body.tools)))
@@ -88,11 +93,11 @@ class History:
     def recall(self, *, with_details: bool) -> Recalled | None:
         """The longest prefix that still holds."""
         found: Lookahead = frozenset()
-        known = ((n, self._cache.get(self._keys[n])) for n in range(self._most_items, 0, -1))
+        known = reversed(self._cache.find(self._keys[: self._most_items + 1]))
         usable = (
             (items, entry)
             for items, entry in known
-            if entry and entry.lookahead >= found and (entry.prefix.details or not with_details)
+            if entry.lookahead >= found and (entry.prefix.details or not with_details)
         )
         for items, entry in islice(usable, _MOST_ATTEMPTS):
             with suppress(TokentellError):  # reading the whole body reports it
@@ -100,11 +105,13 @@ class History:
                     renderer = self._model.renderer
                     turns = renderer.adapt(after_stub(rest.messages, False)).messages[1:]
                     if (found := lookahead(turns, renderer.quirks)) == entry.lookahead:
-                        start = entry.prefix if with_details else entry.prefix._replace(details=None)
-                        return Recalled(start, rest, self._keys[items])
+                        self._recalled = self._keys[items]
+                        if with_details and entry.prefix.details:
+                            return Recalled(entry.prefix, replace(rest, tools=entry.prefix.details.tools))
+                        return Recalled(entry.prefix._replace(details=None), rest)
         return None
 
-    def cuts(self, rendered: Rendered, last_mention: str = "") -> list[Cut]:
+    def cuts(self, rendered: Rendered) -> list[Cut]:
         """The places from which a later request is likely to go on.
 
         They are the last two settled ends, since a last turn may be tried again, and the last one whose
@@ -115,7 +122,7 @@ class History:
         wanted = lookahead(messages[starts[0] :], quirks) if starts else frozenset()
         chosen: list[int] = []
         found, looked_from = frozenset[str](), len(messages)
-        for end in self._settled_ends(rendered, starts, self._body.item_index(last_mention)):
+        for end in self._settled_ends(rendered, starts, self._body.item_index(self._body.last_mention)):
             if len(chosen) >= 2 and found == wanted:
                 break
             found, looked_from = found | lookahead(messages[end:looked_from], quirks), end
@@ -123,9 +130,10 @@ class History:
                 chosen.append(end)
         return [cut for message in reversed(chosen) if (cut := cut_before(rendered, message))]
 
-    def remember(self, prompt: PreparedPrompt, parent: bytes = b"") -> None:
+    def remember(self, prompt: PreparedPrompt) -> None:
+        parent = self._recalled
         messages, quirks = prompt.rendered.conversation.messages, self._model.renderer.quirks
-        for cut, prefix in prompt.prefixes.items():
+        for cut, prefix in prompt.prefixes:
             key = self._keys[self._items_before(prompt.rendered, cut.message)]
             self._cache.put(key, _Entry(prefix, lookahead(messages[cut.message :], quirks), parent))
             parent = key
@@ -167,10 +175,4 @@ def _bytes_of(entry: _Entry) -> int:
     if not (details := entry.prefix.details):
         return 700
     parts = len(details.parts.messages) + len(details.tools) + len(details.blocks.hashes)
-    return (
-        1_500
-        + 500 * parts
-        + 4 * len(details.parts.rest)
-        + len(details.blocks.rest)
-        + details.engine_input.size
-    )
+    return 1_500 + 500 * parts + 4 * len(details.parts.rest) + details.engine_input.size

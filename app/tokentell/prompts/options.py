@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tokentell.conversation import Json, ToolChoice
 from tokentell.errors import InvalidRequest
 from tokentell.models.served import ServedModel
-from tokentell.options import EFFORTS, EngineType, PromptOptions
+from tokentell.options import EFFORTS, NO_OPTIONS, EngineType, PromptOptions
 
 
 class ResolvedOptions(NamedTuple):
@@ -19,6 +19,8 @@ class ResolvedOptions(NamedTuple):
 
 
 def resolve(model: ServedModel, options: PromptOptions, engine: EngineType = "vllm") -> ResolvedOptions:
+    if options is NO_OPTIONS:
+        return ResolvedOptions(model.default_options, engine)
     quirks = model.renderer.quirks
     return ResolvedOptions(
         _template_options(model, options),
@@ -39,7 +41,7 @@ def _template_options(model: ServedModel, options: PromptOptions) -> Json:
         if is_option and not model.option_fault(name, value):
             own[name] = value
         elif name == "reasoning_effort" and isinstance(value, str) and value in EFFORTS:
-            options = replace(options, effort=options.effort or value)  # the nearest that the model has
+            options = replace(options, effort=value)  # the nearest that the model has
         elif is_option:
             raise InvalidRequest(f"chat_template_kwargs.{name}: {model.option_fault(name, value)}")
     return model.default_options | model.thinking_options(options.thinking) | own

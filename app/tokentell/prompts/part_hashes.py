@@ -19,7 +19,7 @@ from typing import NamedTuple
 import msgspec
 
 from tokentell.caching.fingerprint import MessageHashes
-from tokentell.conversation import Message
+from tokentell.conversation import Image, Message
 from tokentell.prompts.search import TextSearch
 
 
@@ -55,6 +55,6 @@ class PartHashes(NamedTuple):
             written,
             self.digest((message.role, message.name, message.call_id, texts, message.calls)),
             self.digest(message.reasoning) if message.reasoning else b"",
-            tuple([self.digest(image.digest) for image in message.images]),
+            tuple([self.digest((n, p.digest)) for n, p in enumerate(message.parts) if type(p) is Image]),
             message.role == "assistant" and bool(message.reasoning or "think>" in message.text),
         )

@@ -5,9 +5,9 @@ time. The start is empty, or it is the value that an earlier request reached aft
 """
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from tokentell.caching.blocks import BlockChain
@@ -17,7 +17,7 @@ from tokentell.engines.request import EngineInput
 from tokentell.errors import PromptTooLong
 from tokentell.limits import POSITIONS, PROMPT, Tally, limit_share, utf8_length
 from tokentell.models.served import ServedModel
-from tokentell.plugin import Run
+from tokentell.plugin import Prompt, Run
 from tokentell.prompts.images import image_tokens_in, with_images
 from tokentell.prompts.options import ResolvedOptions
 from tokentell.prompts.part_hashes import PartHashes
@@ -45,17 +45,22 @@ class Prefix(NamedTuple):
     limit_share: float = 0  # it holds at most this share of any limit
     details: Details | None = None
 
+    @property
+    def tokens(self) -> int:
+        return self.text_tokens + self.image_tokens
+
     @classmethod
     def empty_with_details(cls, model: ServedModel, key_id: str, salt: str) -> "Prefix":
         return cls(details=Details(BlockChain.empty(model, key_id), PartHashes(salt.encode())))
 
 
 NOTHING = Prefix()
+_BEGINNING = Cut(0, 0)
 
 
 class PreparedPrompt(NamedTuple):
     whole: Prefix  # up to where the reply begins
-    prefixes: dict[Cut, Prefix]  # up to each cut that was asked for
+    prefixes: list[tuple[Cut, Prefix]]  # up to each cut that was asked for
     # These three cover only what followed the start.
     rendered: Rendered
     runs: Sequence[Run]
@@ -63,21 +68,18 @@ class PreparedPrompt(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return self.whole.text_tokens + self.whole.image_tokens
+        return self.whole.tokens
 
     @property
     def details(self) -> Details:
-        """Needs a start that had details. Images that count too much to be hashed leave none."""
-        POSITIONS.check(self.tokens)
+        """Needs a start that had details."""
         assert self.whole.details
         return self.whole.details
 
-    def positions(self, start: int = 0) -> "array[int]":
-        """The token ids, with each image filling as many positions as it counts."""
-        ids = array("Q")
-        for run in self.runs:
-            ids.fromlist(run.ids)
-        return with_images(ids, self.rendered, start)
+    def positions(self) -> "array[int]":
+        """The token ids of a prompt that was prepared whole, with each image filling as many as it counts."""
+        POSITIONS.check(self.tokens)
+        return _positions(self.rendered, self.runs, 0)
 
     def fingerprint(self) -> Fingerprint:
         details, options = self.details, self.rendered.options
@@ -95,6 +97,14 @@ class PreparedPrompt(NamedTuple):
         )
 
 
+class _Slice(NamedTuple):
+    """The part of a rendered prompt between two cuts."""
+
+    messages: Sequence[Message]
+    text: str
+    pieces: Prompt  # as the tokenizer wants them
+
+
 class CannotResume(Exception):
     """These turns cannot be prepared apart from the start before them."""
 
@@ -105,7 +115,7 @@ def prepare(
     options: ResolvedOptions,
     start: Prefix = NOTHING,
     *,
-    choose_cuts: Callable[[Rendered], list[Cut]] = lambda _: [],
+    choose_cuts: Callable[[Rendered], list[Cut]] | None = None,
     window: int | None = None,
 ) -> PreparedPrompt:
     """Render and encode a conversation, or after a remembered `start` only its last turns.
@@ -116,32 +126,41 @@ def prepare(
     rendered, origin = _render(model, conversation, options, start)
     size = Tally(conversation.size)
     size[PROMPT] = utf8_length(rendered.text)
-    share = start.limit_share + limit_share(size)
+    share = start.limit_share + limit_share(size) if start.characters or choose_cuts else 0
     if start.characters and (share >= 1 or not _may_resume(rendered, start, origin)):
         raise CannotResume
     PROMPT.check(size[PROMPT])
 
-    cuts = [cut for cut in choose_cuts(rendered) if _may_cut(rendered, start, origin, cut)]
-    edges = [origin, *cuts, Cut(len(rendered.conversation.messages), len(rendered.text))]
-    slices = [model.tokenizer.cut(rendered.between(a.offset, b.offset)) for a, b in pairwise(edges)]
-    runs = model.tokenizer.runs(list(chain.from_iterable(slices)))
+    cuts = (
+        [cut for cut in choose_cuts(rendered) if _may_cut(rendered, start, origin, cut)]
+        if choose_cuts
+        else []
+    )
+    slices = _slices(rendered, [origin, *cuts])
+    runs = model.tokenizer.runs([piece for own in slices for piece in own.pieces])
 
-    reached = [start._replace(has_tools=bool(rendered.given.tools), limit_share=share, details=None)]
-    lengths = map(len, runs)
-    for (a, b), pieces in zip(pairwise(edges), slices, strict=True):
-        messages = rendered.conversation.messages[a.message : b.message]
-        reached.append(
-            _counted_on(reached[-1], messages, sum(islice(lengths, len(pieces))), b.offset - a.offset)
+    reached, lengths, prefix = [], map(len, runs), start
+    for own in slices:
+        prefix = Prefix(
+            prefix.text_tokens + sum(islice(lengths, len(own.pieces))),
+            prefix.image_tokens + image_tokens_in(own.messages),
+            prefix.characters + len(own.text),
+            bool(rendered.given.tools),
+            share,
         )
-    prompt = PreparedPrompt(reached[-1], dict(zip(cuts, reached[1:], strict=False)), rendered, runs, size)
+        reached.append(prefix)
 
     # The image rule can overstate a photo fourfold, so only the engine can tell whether images fit.
-    if window and (tokens := prompt.whole.text_tokens) >= window:
+    if window and (tokens := prefix.text_tokens) >= window:
         raise PromptTooLong(tokens, min(window, tokens - 1))  # one that just fills it leaves no room to reply
-    if start.details and prompt.tokens <= POSITIONS.most:
+    if start.details:
+        # A few small files can declare billions of pixels. Such a prompt is sent, but not cached.
+        is_cached = prefix.tokens <= POSITIONS.most
+        positions = _positions(rendered, runs, origin.offset) if is_cached else b""
         details = start.details if start.characters else _with_tools(start.details, conversation, rendered)
-        return _with_details(prompt, details, edges, reached)
-    return prompt
+        reached = list(_with_details(reached, slices, memoryview(positions), details, start.tokens, model))
+        cuts = cuts if is_cached else []
+    return PreparedPrompt(reached[-1], list(zip(cuts, reached, strict=False)), rendered, runs, size)
 
 
 def _render(
@@ -151,8 +170,9 @@ def _render(
     if start.characters:
         rendered = Rendered(model, after_stub(conversation.messages, start.has_tools), options)
         return rendered, end_of_stub(rendered)
-    tools = tools_to_send(model, conversation.tools, options)
-    return Rendered(model, Conversation(conversation.messages, tools), options), Cut(0, 0)
+    if (tools := tools_to_send(model, conversation.tools, options)) is not conversation.tools:
+        conversation = Conversation(conversation.messages, tools)
+    return Rendered(model, conversation, options), _BEGINNING
 
 
 def _may_resume(rendered: Rendered, start: Prefix, origin: Cut) -> bool:
@@ -164,14 +184,19 @@ def _may_cut(rendered: Rendered, start: Prefix, origin: Cut, cut: Cut) -> bool:
     return bool(before) and rendered.model.tokenizer.may_resume(start.characters + len(before), before, after)
 
 
-def _counted_on(prefix: Prefix, messages: Sequence[Message], tokens: int, characters: int) -> Prefix:
-    return Prefix(
-        prefix.text_tokens + tokens,
-        prefix.image_tokens + image_tokens_in(messages),
-        prefix.characters + characters,
-        prefix.has_tools,
-        prefix.limit_share,
-    )
+def _slices(rendered: Rendered, starts: list[Cut]) -> list[_Slice]:
+    messages, text, cut = rendered.conversation.messages, rendered.text, rendered.model.tokenizer.cut
+    return [
+        _Slice(messages[first:after], text[begin:end], cut(rendered.between(begin, end)))
+        for (first, begin), (after, end) in pairwise([*starts, (len(messages), len(text))])
+    ]
+
+
+def _positions(rendered: Rendered, runs: Sequence[Run], offset: int) -> "array[int]":
+    ids = array("Q")
+    for run in runs:
+        ids.fromlist(run.ids)
+    return with_images(ids, rendered, offset)
 
 
 def _with_tools(details: Details, offered: Conversation, rendered: Rendered) -> Details:
@@ -183,18 +208,19 @@ def _with_tools(details: Details, offered: Conversation, rendered: Rendered) -> 
 
 
 def _with_details(
-    prompt: PreparedPrompt, details: Details, edges: list[Cut], counted: list[Prefix]
-) -> PreparedPrompt:
-    """Hash each slice, and write it for the engine. `counted` has the value reached at each edge."""
-    rendered, positions = prompt.rendered, prompt.positions(edges[0].offset)
-    totals = [prefix.text_tokens + prefix.image_tokens for prefix in counted]
-    reached = []
-    for (a, b), (first, end), prefix in zip(pairwise(edges), pairwise(totals), counted[1:], strict=True):
-        messages = rendered.conversation.messages[a.message : b.message]
+    counted: list[Prefix],
+    slices: list[_Slice],
+    positions: memoryview,
+    details: Details,
+    origin: int,
+    model: ServedModel,
+) -> Iterator[Prefix]:
+    """Hash each slice, and write it for the engine. `positions` begin at the token `origin`."""
+    done = 0
+    for prefix, own in zip(counted, slices, strict=True):
         details = details._replace(
-            blocks=details.blocks.extended(positions[first - totals[0] : end - totals[0]]),
-            parts=details.parts.extended(messages, rendered.text[a.offset : b.offset]),
-            engine_input=details.engine_input.extended(messages, rendered.model.renderer.quirks),
+            blocks=details.blocks.extended(positions[done : (done := prefix.tokens - origin)]),
+            parts=details.parts.extended(own.messages, own.text),
+            engine_input=details.engine_input.extended(own.messages, model.renderer.quirks),
         )
-        reached.append(prefix._replace(details=details))
-    return prompt._replace(whole=reached[-1], prefixes=dict(zip(prompt.prefixes, reached, strict=False)))
+        yield prefix._replace(details=details)

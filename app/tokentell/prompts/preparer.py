@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from tokentell.conversation import Conversation
 from tokentell.engines.info import EngineInfo
-from tokentell.errors import TokentellError
+from tokentell.errors import TokentellError, UnknownModel
 from tokentell.formats.body import Body
 from tokentell.formats.request import Request
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
 from tokentell.options import PromptOptions
+from tokentell.prompts.images import has_movable_images
 from tokentell.prompts.incremental import History, PrefixCache
 from tokentell.prompts.options import ResolvedOptions, resolve
 from tokentell.prompts.prepare import NOTHING, CannotResume, Prefix, PreparedPrompt, prepare
@@ -38,10 +37,13 @@ class Preparer:
         self.catalogue, self.engine_info, self._prefixes = catalogue, EngineInfo(), prefixes
 
     def find_model(self, body: Body, *, closed_too: bool = False) -> ServedModel:
-        with body.own_faults_first():
+        try:
             return self.catalogue.find(body.heading.model, closed_too=closed_too)
+        except UnknownModel:
+            body.whole()  # a fault in the items that were not read comes first
+            raise
 
-    def resolve(self, model: ServedModel, options: PromptOptions, *, has_tools: bool) -> ResolvedOptions:
+    def resolve(self, model: ServedModel, options: PromptOptions, has_tools: bool) -> ResolvedOptions:
         """Engines differ only over tools and response formats, so no other count waits for one."""
         if has_tools or options.response_format:
             return resolve(model, options, self.engine_info.engine_type(model))
@@ -63,7 +65,7 @@ class Preparer:
 
     def prepare_whole(self, model: ServedModel, request: Request, start: Prefix = NOTHING) -> PreparedPrompt:
         conversation = request.conversation()
-        options = self.resolve(model, request.options, has_tools=bool(conversation.tools))
+        options = self.resolve(model, request.options, bool(conversation.tools))
         return prepare(model, conversation, options, start)
 
     def prepare_body(
@@ -75,43 +77,44 @@ class Preparer:
         for_engine: ForEngine | None = None,
     ) -> PreparedPrompt:
         """Prepare a body from the longest start that is remembered for this API key."""
-
-        def prepare_from(start: Prefix, given: Conversation, parent: bytes = b"") -> PreparedPrompt:
-            conversation, window = (
-                (for_engine.accept(given), for_engine.window) if for_engine else (given, None)
-            )
-            if history is None or conversation is not given:  # a link may show another image next time
-                return prepare(model, conversation, resolved, start, window=window)
-            builder = None if parent else body.whole().builder
-            cuts = partial(history.cuts, last_mention=builder.last_mention if builder else "")
-            prompt = prepare(model, conversation, resolved, start, choose_cuts=cuts, window=window)
-            history.remember(prompt, parent)
-            return prompt
-
         options, history = options or body.heading.options, None
         if body.items:
             with suppress(TokentellError):  # the faults of the whole body come first
-                resolved = self.resolve(model, options, has_tools=bool(body.tools))
-                history = self._history(model, body, resolved, key_id)
+                history = self._history(model, body, self.resolve(model, options, bool(body.tools)), key_id)
         if history and (recalled := history.recall(with_details=bool(for_engine))):
-            start, rest, key = recalled
             with suppress(CannotResume):
-                return prepare_from(
-                    start, replace(rest, tools=start.details.tools) if start.details else rest, key
-                )
+                return _prepare(model, recalled.rest, history.options, recalled.start, history, for_engine)
         conversation = body.whole().conversation()
-        if history is None or (conversation.tools and not body.tools):  # its items brought the tools
-            resolved = self.resolve(model, options, has_tools=bool(conversation.tools))
+        resolved = self.resolve(model, options, bool(body.tools or conversation.tools))
+        if history and history.options != resolved:  # its items brought the tools
             history = self._history(model, body, resolved, key_id)
         empty = Prefix.empty_with_details(model, key_id, for_engine.salt) if for_engine else NOTHING
-        return prepare_from(empty, conversation)
+        return _prepare(model, conversation, resolved, empty, history, for_engine)
 
     def _history(
         self, model: ServedModel, body: Body, options: ResolvedOptions, key_id: str
     ) -> History | None:
-        if not (self._prefixes and body.items and (boundary := model.turn_boundary)):
+        if not (self._prefixes and (boundary := model.turn_boundary)):
             return None
         # An option that spells the opening of a turn would be taken for the end of the stub.
         if msgspec.json.encode(boundary.markup[boundary.lead :])[1:-1] in msgspec.json.encode(options):
             return None
         return History(self._prefixes, body, model, options, key_id)
+
+
+def _prepare(
+    model: ServedModel,
+    given: Conversation,
+    options: ResolvedOptions,
+    start: Prefix,
+    history: History | None,
+    for_engine: ForEngine | None,
+) -> PreparedPrompt:
+    """Prepare what follows `start`, and remember its settled turns."""
+    conversation, window = (for_engine.accept(given), for_engine.window) if for_engine else (given, None)
+    has_links = conversation is not given  # they may show other images next time
+    if not history or has_links or (for_engine and has_movable_images(conversation)):
+        return prepare(model, conversation, options, start, window=window)
+    prompt = prepare(model, conversation, options, start, choose_cuts=history.cuts, window=window)
+    history.remember(prompt)
+    return prompt

@@ -36,4 +36,6 @@ def json_body() -> bytes:
 
 
 def json_reply(body: Json, status: int = 200) -> Response:
-    return JsonResponse(_encode(body) + b"\n", status, content_type="application/json")
+    return JsonResponse(
+        _encode(body) + b"\n", status, content_type="application/json", direct_passthrough=True
+    )

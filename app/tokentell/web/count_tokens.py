@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from flask import Blueprint, Response
 
+from tokentell.errors import InvalidField
 from tokentell.formats.body import Body
 from tokentell.prompts.options import resolve
 from tokentell.prompts.preparer import Preparer
@@ -24,7 +25,7 @@ def blueprint(preparer: Preparer) -> Blueprint:
 
         By this endpoint's contract, `thinking` and `tool_choice` do not change `input_tokens`.
         """
-        model = preparer.find_model(body := Body("messages", json_body()))
+        model = preparer.find_model(body := _read(json_body()))
         as_sent = preparer.prepare_body(model, body, caller_id())
         reply = {"input_tokens": as_sent.tokens}
         options = body.heading.options
@@ -37,3 +38,11 @@ def blueprint(preparer: Preparer) -> Blueprint:
         return json_reply(reply)
 
     return routes
+
+
+def _read(data: bytes) -> Body:
+    """Not even a wrong value in the two fields that have no effect stands in the way of a count."""
+    try:
+        return Body("messages", data)
+    except InvalidField:
+        return Body("messages", data, ignoring=("thinking", "tool_choice"))
