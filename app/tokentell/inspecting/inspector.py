@@ -37,7 +37,9 @@ class Inspector:
 
         assert asked.request is not None
         model, request, prompt = inspected = read("request", asked.format, asked.request)
-        _check_work(asked, limit_share(prompt.size))
+        _check_work(
+            asked, limit_share({**request.conversation().size, PROMPT: utf8_length(prompt.rendered.text)})
+        )
         answer = self._heading(model, prompt.tokens) | {
             "parts": breakdown(prompt),
             "forecast": key_id and self._forecast(inspected),

@@ -26,7 +26,7 @@ from tokentell.models.served import ServedModel
 from tokentell.prompts.options import ResolvedOptions
 from tokentell.prompts.prepare import Prefix, PreparedPrompt
 from tokentell.prompts.render import Rendered
-from tokentell.prompts.turns import Cut, Lookahead, after_stub, cut_before, lookahead, stands_alone
+from tokentell.prompts.turns import Cut, Lookahead, after_stub, cuts_before, lookahead, stands_alone
 
 MOST_BYTES = 64 << 20
 
@@ -128,7 +128,7 @@ class History:
             found, looked_from = found | lookahead(messages[end:looked_from], quirks), end
             if len(chosen) < 2 or found == wanted:
                 chosen.append(end)
-        return [cut for message in reversed(chosen) if (cut := cut_before(rendered, message))]
+        return cuts_before(rendered, chosen)
 
     def remember(self, prompt: PreparedPrompt) -> None:
         parent = self._recalled

@@ -15,7 +15,7 @@ from tokentell.caching.fingerprint import Fingerprint
 from tokentell.conversation import Conversation, Message, Tool
 from tokentell.engines.request import EngineInput
 from tokentell.errors import PromptTooLong
-from tokentell.limits import POSITIONS, PROMPT, Tally, limit_share, utf8_length
+from tokentell.limits import POSITIONS, PROMPT, limit_share, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt, Run
 from tokentell.prompts.images import image_tokens_in, with_images
@@ -56,15 +56,15 @@ class Prefix(NamedTuple):
 
 NOTHING = Prefix()
 _BEGINNING = Cut(0, 0)
+_CONTEXT = 32_768  # characters before a cut that a tokenizer is shown
 
 
 class PreparedPrompt(NamedTuple):
     whole: Prefix  # up to where the reply begins
     prefixes: list[tuple[Cut, Prefix]]  # up to each cut that was asked for
-    # These three cover only what followed the start.
+    # These two cover only what followed the start.
     rendered: Rendered
     runs: Sequence[Run]
-    size: Tally
 
     @property
     def tokens(self) -> int:
@@ -101,7 +101,8 @@ class _Slice(NamedTuple):
     """The part of a rendered prompt between two cuts."""
 
     messages: Sequence[Message]
-    text: str
+    begin: int
+    end: int
     pieces: Prompt  # as the tokenizer wants them
 
 
@@ -124,8 +125,7 @@ def prepare(
     before it is hashed.
     """
     rendered, origin = _render(model, conversation, options, start)
-    size = Tally(conversation.size)
-    size[PROMPT] = utf8_length(rendered.text)
+    size = {**conversation.size, PROMPT: _most_bytes(rendered.text)}
     share = start.limit_share + limit_share(size) if start.characters or choose_cuts else 0
     if start.characters and (share >= 1 or not _may_resume(rendered, start, origin)):
         raise CannotResume
@@ -144,7 +144,7 @@ def prepare(
         prefix = Prefix(
             prefix.text_tokens + sum(islice(lengths, len(own.pieces))),
             prefix.image_tokens + image_tokens_in(own.messages),
-            prefix.characters + len(own.text),
+            prefix.characters + own.end - own.begin,
             bool(rendered.given.tools),
             share,
         )
@@ -158,9 +158,9 @@ def prepare(
         is_cached = prefix.tokens <= POSITIONS.most
         positions = _positions(rendered, runs, origin.offset) if is_cached else b""
         details = start.details if start.characters else _with_tools(start.details, conversation, rendered)
-        reached = list(_with_details(reached, slices, memoryview(positions), details, start.tokens, model))
+        reached = list(_with_details(reached, slices, memoryview(positions), details, start.tokens, rendered))
         cuts = cuts if is_cached else []
-    return PreparedPrompt(reached[-1], list(zip(cuts, reached, strict=False)), rendered, runs, size)
+    return PreparedPrompt(reached[-1], list(zip(cuts, reached, strict=False)), rendered, runs)
 
 
 def _render(
@@ -175,20 +175,26 @@ def _render(
     return Rendered(model, conversation, options), _BEGINNING
 
 
+def _most_bytes(text: str) -> int:
+    """A bound on a prompt's size, which is exact where it is anywhere near the limit."""
+    return 4 * len(text) if len(text) < PROMPT.most // 16 else utf8_length(text)
+
+
 def _may_resume(rendered: Rendered, start: Prefix, origin: Cut) -> bool:
     return rendered.model.tokenizer.may_resume(start.characters, None, rendered.text[origin.offset :])
 
 
 def _may_cut(rendered: Rendered, start: Prefix, origin: Cut, cut: Cut) -> bool:
-    before, after = rendered.text[origin.offset : cut.offset], rendered.text[cut.offset :]
-    return bool(before) and rendered.model.tokenizer.may_resume(start.characters + len(before), before, after)
+    before = rendered.text[max(origin.offset, cut.offset - _CONTEXT) : cut.offset]
+    offset = start.characters + cut.offset - origin.offset
+    return bool(before) and rendered.model.tokenizer.may_resume(offset, before, rendered.text[cut.offset :])
 
 
 def _slices(rendered: Rendered, starts: list[Cut]) -> list[_Slice]:
-    messages, text, cut = rendered.conversation.messages, rendered.text, rendered.model.tokenizer.cut
+    messages, cut = rendered.conversation.messages, rendered.model.tokenizer.cut
     return [
-        _Slice(messages[first:after], text[begin:end], cut(rendered.between(begin, end)))
-        for (first, begin), (after, end) in pairwise([*starts, (len(messages), len(text))])
+        _Slice(messages[first:after], begin, end, cut(rendered.between(begin, end)))
+        for (first, begin), (after, end) in pairwise([*starts, (len(messages), len(rendered.text))])
     ]
 
 
@@ -213,14 +219,14 @@ def _with_details(
     positions: memoryview,
     details: Details,
     origin: int,
-    model: ServedModel,
+    rendered: Rendered,
 ) -> Iterator[Prefix]:
     """Hash each slice, and write it for the engine. `positions` begin at the token `origin`."""
-    done = 0
-    for prefix, own in zip(counted, slices, strict=True):
+    edges = pairwise([0, *(prefix.tokens - origin for prefix in counted)])
+    for prefix, own, (first, after) in zip(counted, slices, edges, strict=True):
         details = details._replace(
-            blocks=details.blocks.extended(positions[done : (done := prefix.tokens - origin)]),
-            parts=details.parts.extended(own.messages, own.text),
-            engine_input=details.engine_input.extended(own.messages, model.renderer.quirks),
+            blocks=details.blocks.extended(positions[first:after]),
+            parts=details.parts.extended(own.messages, rendered.text[own.begin : own.end]),
+            engine_input=details.engine_input.extended(own.messages, rendered.model.renderer.quirks),
         )
         yield prefix._replace(details=details)

@@ -11,6 +11,7 @@ formats drop old reasoning.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokentell.conversation import Conversation, Message, Tool
@@ -56,20 +57,27 @@ def lookahead(turns: Sequence[Message], quirks: Quirks) -> Lookahead:
     return frozenset(found.intersection(quirks.looks_ahead_for))
 
 
-def cut_before(rendered: Rendered, message: int) -> Cut | None:
-    """The cut before an assistant message, or after the last message before the reply. None if in doubt."""
-    boundary, text, messages = rendered.model.turn_boundary, rendered.text, rendered.conversation.messages
+def cuts_before(rendered: Rendered, chosen: Sequence[int]) -> list[Cut]:
+    """The cuts before these assistant messages, or before the reply, less any that is in doubt.
+
+    `chosen` runs from the last message to the first, and the cuts from the first to the last.
+    """
+    boundary, text, conversation = rendered.model.turn_boundary, rendered.text, rendered.conversation
     assert boundary
-    if message == len(messages):
-        writes_more = rendered.conversation.tool_choice or rendered.conversation.response_format
-        return None if writes_more else Cut(message, boundary.last_in(text))
-    openings = [m.role for m in messages].count("assistant") + 1
-    if text.count(boundary.markup) != openings:  # a text spells the markup, or a turn has it more than once
-        return _cut_by_rendering(rendered, message)
-    offset = len(text)
-    for _ in range([m.role for m in messages[message:]].count("assistant") + 1):
-        offset = boundary.last_in(text, 0, offset)
-    return Cut(message, offset)
+    reply = len(conversation.messages)
+    openings = [n for n, message in enumerate(conversation.messages) if message.role == "assistant"]
+    offsets = {reply: boundary.last_in(text)}
+    # Otherwise a text spells the markup, or a turn has it more than once.
+    if min(chosen, default=reply) < reply and text.count(boundary.markup) == len(openings) + 1:
+        for later, number in pairwise([reply, *reversed(openings[openings.index(min(chosen)) :])]):
+            offsets[number] = boundary.last_in(text, 0, offsets[later])
+    has_ending = conversation.tool_choice or conversation.response_format  # it may stand before the reply
+    cuts = (
+        Cut(number, offsets[number]) if number in offsets else _cut_by_rendering(rendered, number)
+        for number in reversed(chosen)
+        if not (number == reply and has_ending)
+    )
+    return list(filter(None, cuts))
 
 
 def _cut_by_rendering(rendered: Rendered, message: int) -> Cut | None:

@@ -10,7 +10,7 @@ from tokentell.errors import OverLimit, TokentellError, TooLarge, Uncountable
 from tokentell.formats import read_request
 from tokentell.formats.batch import BatchSchema
 from tokentell.formats.json_text import parse_json
-from tokentell.limits import PROMPT, REQUESTS_WORTH, Limit
+from tokentell.limits import PROMPT, REQUESTS_WORTH, Limit, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.prompts.preparer import Preparer
 from tokentell.prompts.text import MAX_TEXT_BYTES, count_texts
@@ -69,7 +69,7 @@ def _result(preparer: Preparer, model: ServedModel, item: Any, total: Counter[Li
             return {"tokens": preparer.count(model, request)}
         _add_up(total, request.builder.size)
         prompt = preparer.prepare_whole(model, request)
-        _add_up(total, {PROMPT: prompt.size[PROMPT]})
+        _add_up(total, {PROMPT: utf8_length(prompt.rendered.text)})
         return {"tokens": prompt.tokens}
     except OverLimit:
         raise

@@ -7,6 +7,7 @@ marks are special tokens, so nothing that a caller writes can become one. Reason
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 from tokentell.plugin import (
@@ -149,14 +150,20 @@ def _message(body: list[Segment], **attributes: str) -> list[Segment]:
 
 
 def _element(tag: str, body: list[Segment], /, **attributes: str) -> list[Segment]:
-    return [*_open(tag, **attributes), *body, _CLOSE, Segment(tag, False), _SEPARATOR]
+    return [*_open(tag, **attributes), *body, _CLOSE, _markup(tag), _SEPARATOR]
 
 
 def _open(tag: str, /, **attributes: str) -> list[Segment]:
-    texts = [tag]
+    segments = [_OPEN, _markup(tag)]
     for name, value in attributes.items():
-        texts += [f" {name}", '="', value.replace("&", "&amp;").replace('"', "&quot;"), '"']
-    return [_OPEN, *_texts(texts), _SEPARATOR]
+        escaped = value.replace("&", "&amp;").replace('"', "&quot;")
+        segments += [_markup(f" {name}"), _markup('="'), *_texts([escaped]), _markup('"')]
+    return [*segments, _SEPARATOR]
+
+
+@cache
+def _markup(text: str) -> Segment:
+    return Segment(text, False)
 
 
 def _texts(texts: Iterable[str]) -> list[Segment]:
