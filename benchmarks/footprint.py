@@ -19,9 +19,9 @@ def pss_mib(pid: int) -> float:
 
 def footprint(one_worker: servers.Server, corpus: Corpus, model_ids: list[str]) -> Figures:
     yield "one worker after the run, MiB (1024)", pss_mib(one_worker.pid)
-    _many_different(one_worker, corpus, model_ids, range(20_000))
+    _many_different(one_worker, corpus, model_ids, range(60_000))  # enough to fill what is remembered
     before = pss_mib(one_worker.pid)
-    _many_different(one_worker, corpus, model_ids, range(20_000, 120_000))
+    _many_different(one_worker, corpus, model_ids, range(60_000, 160_000))
     yield "growth over 100,000 requests, MiB", pss_mib(one_worker.pid) - before
     sizes = []
     for workers in 1, 3:

@@ -173,6 +173,6 @@ class History:
 def _bytes_of(entry: _Entry) -> int:
     """An estimate from above. Prefixes of one conversation share most of it, and each is charged in full."""
     if not (details := entry.prefix.details):
-        return 700
+        return 3_300  # several times its size, so that counts alone keep at most 20,000
     parts = len(details.parts.messages) + len(details.tools) + len(details.blocks.hashes)
     return 1_500 + 500 * parts + 4 * len(details.parts.rest) + details.engine_input.size
