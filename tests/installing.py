@@ -79,9 +79,13 @@ def test_an_install_serves_counts_the_page_a_generation_and_a_plugin(
         assets = re.findall(r'"(static/.*?)"', http.get("/").text)
         assert [http.get(path).status_code for path in (*assets, "/openapi.json")] == [200] * 4
         for model_id, tokens in (SMOL, 31), ("Pantry-1", PANTRY):
-            body = {"model": model_id, "messages": HELLO, "input": HELLO}
+            body = {"model": model_id, "messages": HELLO}
             assert http.post("/v1/tokenize", json=body).json()["tokens"] == tokens
-            for path in "/v1/messages/count_tokens", "/v1/responses/input_tokens":
+            for path, field in (
+                ("/v1/messages/count_tokens", "messages"),
+                ("/v1/responses/input_tokens", "input"),
+            ):
+                body = {"model": model_id, field: HELLO}
                 assert http.post(path, json=body).json()["input_tokens"] == tokens
 
 
