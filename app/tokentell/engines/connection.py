@@ -4,13 +4,13 @@ It is made with the standard library's client, which takes half the CPU of httpx
 """
 
 import http.client
-import socket
 import ssl
 import time
 from contextlib import suppress
 from functools import cache
 from urllib.parse import urlsplit
 
+from tokentell.engines.interrupter import Interrupter
 from tokentell.errors import EngineUnavailable
 from tokentell.models.served import ServedModel
 
@@ -24,15 +24,15 @@ class Unreachable(OSError):
     """No connection could be made."""
 
 
-class EngineConnection:
+class EngineConnection(Interrupter):
     """Another thread can `interrupt` it at any point. It uses no proxy, and follows no redirect."""
 
     def __init__(self, model: ServedModel, timeout: float) -> None:
+        super().__init__()
         self._url, self._key, self._timeout = urlsplit(engine_url(model)), model.settings.engine_key, timeout
         self._unused: http.client.HTTPConnection | None = None
-        self._socket: socket.socket | None = None
         self._opened_at = 0.0
-        self.interrupted = self.was_sent = False
+        self.was_sent = False
 
     def open(self) -> http.client.HTTPConnection:
         """Connect. Done ahead of the request, it hides the handshakes behind other work."""
@@ -48,9 +48,8 @@ class EngineConnection:
         except OSError as error:
             raise Unreachable(str(error)) from error
         connection.sock.settimeout(self._timeout)
-        self._socket, self._opened_at = connection.sock, time.monotonic()
-        if self.interrupted:
-            self.interrupt()
+        self._opened_at = time.monotonic()
+        self.watch(connection.sock)
         return connection
 
     def request(self, method: str, path: str, body: bytes | None = None) -> http.client.HTTPResponse:
@@ -65,12 +64,6 @@ class EngineConnection:
                 connection.request(method, f"{self._url.path}/{path}", body, headers)
                 self.was_sent = True
             return connection.getresponse()
-
-    def interrupt(self) -> None:
-        self.interrupted = True
-        if self._socket:
-            with suppress(OSError):  # it has closed already
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def close(self) -> None:
         """Close a connection on which no request was sent."""

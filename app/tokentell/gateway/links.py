@@ -11,10 +11,10 @@ from dataclasses import replace
 import httpx2
 
 from tokentell.conversation import Conversation, Image, Message, Part
+from tokentell.engines.interrupter import Interrupter
 from tokentell.errors import Uncountable
 from tokentell.formats.builder import unsupported
 from tokentell.formats.images import inline_image
-from tokentell.gateway.interrupter import Interrupter
 from tokentell.limits import LINKED
 
 MOST_LINKS = 16
@@ -111,7 +111,7 @@ class Links:
             raise Uncountable("its address is not a public one")
         headers = {"Host": url.netloc.decode(), "Accept": "image/*", "User-Agent": "tokentell"}
         timeout = httpx2.Timeout(SECONDS, connect=SECONDS / 3).as_dict()
-        extensions = {"sni_hostname": host, "trace": interrupter, "timeout": timeout}
+        extensions = {"sni_hostname": host, "trace": interrupter.trace, "timeout": timeout}
         for address in addresses[:3]:
             with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
                 request = httpx2.Request(

@@ -15,9 +15,9 @@ class TurnBoundary(NamedTuple):
     markup: str
     lead: int  # characters of the markup before that token
 
-    def first_in(self, text: str, start: int = 0) -> int:
+    def first_in(self, text: str) -> int:
         """The offset of the first cut, or -1."""
-        return self._cut(text.find(self.markup, start))
+        return self._cut(text.find(self.markup))
 
     def last_in(self, text: str, start: int = 0, end: int | None = None) -> int:
         """The offset of the last cut, or -1."""
