@@ -104,6 +104,18 @@ def test_bare_gunicorn_has_the_same_settings(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
+def test_a_worker_that_is_still_booting_hears_sigterm(tmp_path):
+    (config := tmp_path / "slow_boot.py").write_text(
+        (ROOT / "deploy/gunicorn.conf.py").read_text()
+        + "import time\n"
+        + "workers, graceful_timeout, post_fork = 1, 10, lambda server, worker: time.sleep(1)\n"
+    )
+    command = [BIN / "gunicorn", "--config", config, "--bind", "127.0.0.1:0"]
+    with serving(environment(tmp_path, TOKENTELL_API_KEYS="k"), tmp_path / "log", command) as up:
+        pass
+    assert "Worker exiting" in up.log.read_text()  # one that has to be killed logs nothing
+
+
 def test_a_wrong_setting_stops_the_start(tmp_path):
     outcome = tokentell(environment(tmp_path, TOKENTELL_MODELS_DIR=tmp_path / "nowhere"), "serve")
     assert outcome.returncode == 1

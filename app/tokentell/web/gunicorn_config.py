@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from typing import Any
 
 from tokentell.heap import reuse_large_blocks
@@ -25,7 +26,21 @@ def when_ready(server: Any) -> None:
 def pre_fork(server: Any, worker: Any) -> None:
     reuse_large_blocks()
     gc.freeze()  # or the collector's marks would copy the shared pages into every worker
+    # A worker loses a SIGTERM that comes before it has its own handlers, and the stop then takes the whole
+    # graceful_timeout. Blocked, the signal waits for them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+
+def post_worker_init(worker: Any) -> None:
+    _unblock_sigterm()
 
 
 def child_exit(server: Any, worker: Any) -> None:
     forget_worker(worker.pid)
+
+
+def _unblock_sigterm() -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+
+os.register_at_fork(after_in_parent=_unblock_sigterm)  # gunicorn has no hook for the master after a fork
