@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks import servers
 from benchmarks.agent import Agent
-from benchmarks.client import Call, call, per_second, timed
-from benchmarks.contest import Contest, Figures, race
+from benchmarks.client import Call, call, count_call, per_second, timed
+from benchmarks.contest import Contest, Figures, race, tokens_in
 from benchmarks.conversations import MESSAGES, growing, unseen
 from benchmarks.corpus import Json
 from peers import ENVIRONMENT
@@ -95,19 +95,30 @@ def small_requests(contest: Contest, empty_port: int) -> Figures:
 
 
 def _batches(contest: Contest) -> Figures:
-    singly, batched = [], []
-    for _ in range(15):
-        texts = [contest.corpus.take("prose", 100) for _ in range(1000)]
-        ours, reply = timed(
-            call(contest.our_port, "/v1/tokenize/batch", {"model": contest.subject.id, "items": texts})
+    """Every side gets each batch's texts once, since a text that it has just met would be quicker."""
+
+    def texts() -> list[str]:
+        return [contest.corpus.take("prose", 100) for _ in range(1000)]
+
+    seconds: tuple[list[float], list[float]] = ([], [])
+    for index in range(30):
+        items = texts()
+        sides = (
+            count_call(contest.our_port, contest.subject.id, {"items": items}),
+            contest.vllm({"text": items}),
         )
-        singly.append(1000 / ours / per_second([contest.vllm({"text": text}) for text in texts]))
-        theirs, their_reply = timed(contest.vllm({"text": texts}))
-        if [item["tokens"] for item in reply["results"]] != [len(item["token_ids"]) for item in their_reply]:
+        replies = {}
+        for side in (0, 1) if index % 2 else (1, 0):
+            elapsed, replies[side] = timed(sides[side])
+            seconds[side].append(elapsed)
+        if list(map(tokens_in, replies[0]["results"])) != list(map(tokens_in, replies[1])):
             raise RuntimeError("the counts of a batch differ")
-        batched.append(theirs / ours)
-    yield "batch, vllm-rs singly (5)", statistics.median(singly)
-    yield "batch, vllm-rs batched (1)", statistics.median(batched)
+    ours, theirs = map(statistics.median, seconds)
+    singly = statistics.median(
+        per_second([contest.vllm({"text": text}) for text in texts()]) for _ in range(5)
+    )
+    yield "batch, vllm-rs singly (5)", 1000 / ours / singly
+    yield "batch, vllm-rs batched (1)", theirs / ours
 
 
 def scaling(contest: Contest) -> Figures:

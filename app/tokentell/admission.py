@@ -104,9 +104,10 @@ class Admission:
         )
         self.fit_to(THREADS)
 
-    def fit_to(self, threads: int) -> None:
-        """Divide the worker's threads. A twelfth is left for probes, and for refusing."""
+    def fit_to(self, threads: int) -> int:
+        """Divide the worker's threads, and return how many are spare: a twelfth, for probes and refusals."""
         self.generations.capacity, self.others.capacity = max(threads // 3, 1), max(threads * 7 // 12, 1)
+        return threads - self.generations.capacity - self.others.capacity
 
     def admit(self, key_id: str, *, is_generation: bool) -> "Ticket":
         """A request never waits for a thread, since it would wait in one."""

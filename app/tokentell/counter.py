@@ -1,16 +1,17 @@
 """The Python API."""
 
-import gc
 import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
 
 from tokentell.conversation import Json, mend_unicode
 from tokentell.formats import FORMATS
+from tokentell.formats.json_text import levels
 from tokentell.models.catalogue import Catalogue
 from tokentell.prompts.cache import PrefixCache
 from tokentell.prompts.preparer import Preparer
@@ -50,12 +51,9 @@ class Counter:
 
 def _to_json(body: Json) -> bytes:
     """Write a body with msgspec, which is far faster, unless it would turn NaN to null or bytes to base64."""
-    level: list[Any] = [body]
     with suppress(TypeError, ValueError, RecursionError):
         data = msgspec.json.encode(body)
-        while all(
-            type(value) in _EXACT or (type(value) is float and math.isfinite(value)) for value in level
-        ):
-            if not (level := gc.get_referents(*level)):
-                return data
+        values = chain.from_iterable(levels(body))
+        if all(type(value) in _EXACT or (type(value) is float and math.isfinite(value)) for value in values):
+            return data
     return json.dumps(body).encode()

@@ -44,8 +44,6 @@ def json_or_none(text: str) -> Any:
 
 
 def _parse(data: bytes) -> Any:
-    if len(data) <= 2 * MAX_DEPTH:  # too short to pass a limit
-        return _decode(data)
     if len(data) > _SAFE_TO_PARSE:
         VALUES.check(_fewest_values(data))
     with _collector_paused() if len(data) > _MANY_OBJECTS else nullcontext():
@@ -66,16 +64,20 @@ def _collector_paused() -> Iterator[None]:
 
 
 def count_values(value: Any) -> int:
-    """Count the values at every depth. Raises `RecursionError` past `MAX_DEPTH`."""
-    level, total = [value], 0
+    return sum(map(len, levels(value)))
+
+
+def levels(value: Any) -> Iterator[list[Any]]:
+    """Yield the values at each depth, from the top. Raises `RecursionError` past `MAX_DEPTH`."""
+    level = [value]
     for _ in range(MAX_DEPTH):
-        total += len(level)
+        yield level
         level = gc.get_referents(*level)  # every child of the lists and dicts among them, at C's speed
         if not level:
-            return total
+            return
     if any(isinstance(item, dict | list) for item in level):
         raise RecursionError
-    return total + len(level)
+    yield level
 
 
 def surely_few_values(data: bytes) -> bool:

@@ -20,7 +20,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         with suppress(ValueError, OSError):  # macOS has no hard limit, and refuses that as a soft one
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         sys.setswitchinterval(0.001)  # a small request needs the interpreter a dozen times, each after a wait
-        self.wsgi.extensions["admission"].fit_to(self.cfg.threads)
+        self._spare_threads = self.wsgi.extensions["admission"].fit_to(self.cfg.threads)
         seconds, fraction = divmod(self.wsgi.config["CALLER_TIMEOUT"], 1)
         self._patience = struct.pack("ll", int(seconds), int(fraction * 1e6))
         self._milliseconds = int((seconds + fraction) * 1000)
@@ -40,9 +40,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
         Handing it to the main loop and back would be a tenth of a small request.
         """
-        while (
-            (result := super().handle(conn)) is True and self.alive and self.nr_conns < self.cfg.threads // 12
-        ):
+        while (result := super().handle(conn)) is True and self.alive and self.nr_conns < self._spare_threads:
             (waiting := select.poll()).register(conn.sock, select.POLLIN)
             if not waiting.poll(_LINGER):
                 break
