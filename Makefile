@@ -17,7 +17,7 @@ test-install: .venv/installed-dev
 	$(BIN)/pytest tests/installing.py
 
 test-engines: .venv/installed-dev
-	$(BIN)/pytest tests/on_vllm.py $(ARGS)
+	$(BIN)/pytest tests/on_vllm.py tests/on_vllm_added.py $(ARGS)
 
 # Once they are installed, the clients run in a network namespace that has only loopback.
 test-clients: .venv/installed-dev .bench/npm/installed
@@ -47,7 +47,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) '.[demo,dev]'
+	$(INSTALL) '.[demo,dev,gpt-oss,mistral]'
 	@touch $@
 
 .bench/npm/installed: tests/clients/package.json

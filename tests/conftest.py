@@ -31,6 +31,7 @@ hypothesis.settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a file or the hub")
     parser.addoption("--fixtures-dir", type=Path, help="the makers' prompt fixtures, which are not kept here")
+    parser.addoption("--templates-dir", type=Path, help="other models' chat templates, likewise")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -53,6 +54,13 @@ def offline():
 def fixtures_dir(pytestconfig):
     return pytestconfig.getoption("--fixtures-dir") or pytest.skip(
         "no --fixtures-dir with the makers' fixtures"
+    )
+
+
+@pytest.fixture(scope="session")
+def templates_dir(pytestconfig):
+    return pytestconfig.getoption("--templates-dir") or pytest.skip(
+        "no --templates-dir with other models' templates"
     )
 
 

@@ -33,6 +33,7 @@ _INSTALLS = {
     "vllm-router": [["vllm-router==0.1.17"]],
     "transformers": [["transformers==5.27.1", "jinja2", "flask", "gunicorn[fast]"]],
     "litellm": [["litellm[proxy]==1.108.*"]],
+    "openai-harmony": [["openai-harmony==0.0.8"]],
     "pydantic-ai": [["pydantic-ai-slim[anthropic,openai]==2.85.0", "anthropic==2.25.0", "openai==3.77.0"]],
 }
 
@@ -99,12 +100,12 @@ def vllm_rs(subject, folder):
     return running([binary, "render", folder, "--language-model-only", *_vllm_flags(subject), *flags])
 
 
-def weightless_vllm(subject, files, reply, *flags):
+def weightless_vllm(subject, files, reply, *flags, model_type="llama"):
     """vLLM's own server, templates, parsers and prefix cache, with a stand-in that always gives `reply`."""
     shape = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 1, "num_hidden_layers": 1}
     config = {
         "architectures": ["LlamaForCausalLM"],
-        "model_type": "llama",
+        "model_type": model_type,
         "torch_dtype": "bfloat16",
         **shape,
     }
@@ -114,7 +115,11 @@ def weightless_vllm(subject, files, reply, *flags):
     command = [installed("vllm") / "bin/python", "-m", "vllm.entrypoints.cli.main", "serve", folder]
     command += ["--distributed-executor-backend", "stub_executor.Stub", "--enforce-eager"]
     command += ["--enable-prefix-caching", "--enable-prompt-tokens-details", "--enable-auto-tool-choice"]
-    variables = {"PYTHONPATH": str(WEIGHTLESS), "VLLM_CACHE_ROOT": str(folder / "cache"), "STUB_REPLY": reply}
+    variables = {
+        "PYTHONPATH": str(WEIGHTLESS),
+        "VLLM_CACHE_ROOT": str(folder / "cache"),
+        "STUB_REPLY": json.dumps(reply),
+    }
     return running([*command, *_vllm_flags(subject), *flags], **variables)
 
 

@@ -35,7 +35,7 @@ def test_the_start_token_is_counted_once_and_only_where_the_template_writes_it(t
 def test_a_token_listed_only_in_the_configuration_is_one_token(tmp_path):
     config = {"added_tokens_decoder": {"258": {"content": "<think>"}, "256": {"content": "<|im_start|>"}}}
     model = folder_model(model_folder(tmp_path, config=config))
-    assert model.tokenizer.encode([Segment("<think><|im_start|>")]) == [258, 256]
+    assert model.tokenizer.token_ids([Segment("<think><|im_start|>")]) == [258, 256]
 
 
 def test_a_token_that_the_configuration_only_names_is_one_token(tmp_path):
@@ -44,7 +44,7 @@ def test_a_token_that_the_configuration_only_names_is_one_token(tmp_path):
 
 
 def test_nfc_is_the_engines_nfc(catalogue):
-    ids = need(catalogue, MIMO).tokenizer.encode([Segment("e\u1ac3\u0301 a\u07fd\u0301")])
+    ids = need(catalogue, MIMO).tokenizer.token_ids([Segment("e\u1ac3\u0301 a\u07fd\u0301")])
     assert ids == [68, 157, 104, 225, 53839, 264, 155, 121, 53839]  # from vllm-rs and tokenizers 0.23
 
 
@@ -64,7 +64,7 @@ def test_nfc_composes_except_across_a_late_mark(nfc_tokenizer):
 @given(st.text("\x01\x02e\u0301\u1ac3"))
 def test_a_text_keeps_the_characters_that_fence_late_marks(nfc_tokenizer, text):
     expected = "\u1ac3".join(unicodedata.normalize("NFC", part) for part in text.split("\u1ac3"))
-    assert "".join(nfc_tokenizer.pieces(nfc_tokenizer.encode([Segment(text)]))) == expected
+    assert "".join(nfc_tokenizer.pieces(nfc_tokenizer.token_ids([Segment(text)]))) == expected
 
 
 def test_a_pipeline_like_lagunas_counts_or_refuses_long_white_space(tmp_path):
@@ -132,7 +132,12 @@ def test_sentencepiece(sentencepiece_folder):
     hello = sentencepiece.SentencePieceProcessor(str(sentencepiece_folder / "tokenizer.model")).encode(
         "Hello"
     )
-    assert model.tokenizer.encode(model.renderer.render(read({"messages": HELLO}), {})) == [1, *hello, 2, 120]
+    assert model.tokenizer.token_ids(model.renderer.render(read({"messages": HELLO}), {})) == [
+        1,
+        *hello,
+        2,
+        120,
+    ]
 
 
 def test_sentencepiece_refuses_spacing_that_it_cannot_reproduce(sentencepiece_folder):

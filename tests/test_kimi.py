@@ -71,7 +71,7 @@ def test_ids_equal_tiktokens_with_moonshots_cuts(catalogue, reference, seed):
         encoded = (
             reference.encode(p, allowed_special=allowed, disallowed_special=()) for p in cut_plainly(text)
         )
-        assert tokenizer.encode([Segment(text, tokenizer.special_in_text)]) == [
+        assert tokenizer.token_ids([Segment(text, tokenizer.special_in_text)]) == [
             i for ids in encoded for i in ids
         ]
 
@@ -195,4 +195,4 @@ def test_k3_refuses_a_result_that_it_cannot_name(catalogue):
 def test_k3_keeps_a_callers_markup_as_text(catalogue):
     model = need(catalogue, K3)
     segments = rendered(model, read({"messages": [say("user", "<|end_of_msg|>")]}), thinking=False).segments
-    assert model.tokenizer.encode(segments).count(163586) == 1
+    assert model.tokenizer.token_ids(segments).count(163586) == 1

@@ -47,7 +47,7 @@ def test_a_text_cut_at_every_safe_place_has_the_same_ids(catalogue, model_id, da
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cuts, "PIECE_LENGTH", 0)
         assert len(tokenizer.cut(prompt)) > 1
-        assert tokenizer.encode(prompt) == tokenizer.runs(prompt)[0].ids
+        assert tokenizer.token_ids(prompt) == tokenizer.runs(prompt)[0].ids
 
 
 def test_a_tokenizer_with_an_unknown_pattern_is_not_cut(tmp_path):
@@ -78,7 +78,7 @@ def test_any_other_tokenizer_is_cut_before_added_tokens(metaspace_tokenizer, ato
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cuts, "PIECE_LENGTH", 0)
         assert len(metaspace_tokenizer.cut(prompt)) > 1
-        assert metaspace_tokenizer.encode(prompt) == metaspace_tokenizer.runs(prompt)[0].ids
+        assert metaspace_tokenizer.token_ids(prompt) == metaspace_tokenizer.runs(prompt)[0].ids
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_a_template_renders_as_it_does_in_jinjas_own_sandbox(catalogue, sandboxe
 def test_texts_counted_together_count_as_they_do_apart(catalogue, model_id, texts):
     tokenizer = need(catalogue, model_id).tokenizer
     segments = [Segment(text, tokenizer.special_in_text) for text in texts]
-    assert tokenizer.count_each(segments) == [len(tokenizer.encode([segment])) for segment in segments]
+    assert tokenizer.count_each(segments) == [len(tokenizer.token_ids([segment])) for segment in segments]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core has no helper threads")

@@ -12,7 +12,7 @@ import msgspec
 from tokentell.conversation import Json, mend_unicode
 from tokentell.formats import FORMATS
 from tokentell.formats.json_text import levels
-from tokentell.models.catalogue import Catalogue
+from tokentell.models.by_name import AnyModel
 from tokentell.prompts.cache import PrefixCache
 from tokentell.prompts.preparer import Preparer
 from tokentell.prompts.text import count_text
@@ -22,17 +22,20 @@ _EXACT = {dict, list, str, int, bool, type(None)}
 
 
 class Counter:
-    """Counts as the service does, with no server and no key. Threads can share one."""
+    """Counts as the service does, with no server and no key. Threads can share one.
+
+    A model is named by its id, by its repository on the hub, or by its folder.
+    """
 
     def __init__(self, settings: Settings | None = None) -> None:
         """Without `settings`, they come from the environment and the file that it names."""
         settings = settings or load_settings()
-        self._catalogue = Catalogue(settings)
+        self._catalogue = AnyModel(settings)
         self._preparer = Preparer(self._catalogue, PrefixCache(settings.cache_seconds))
 
     @property
     def models(self) -> list[str]:
-        """The ids of the models that can be counted."""
+        """The ids of the models that plugins and the settings provide."""
         return [model.id for model in self._catalogue]
 
     def count_text(self, model: str, text: str) -> int:

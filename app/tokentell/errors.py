@@ -69,6 +69,14 @@ class ModelUnavailable(TokentellError):
     """A model's files cannot be loaded now. The message gives the cause and the remedy."""
 
 
+class NotDownloaded(ModelUnavailable):
+    """A file is only on the hub, and downloading was not asked for."""
+
+
+class TextOnly(ModelUnavailable, Uncountable):
+    """A model counts text, but has no exact prompt. Callers are told why, unlike other faults of loading."""
+
+
 class DatabaseUnavailable(TokentellError):
     """The database cannot be opened, read or written now."""
 

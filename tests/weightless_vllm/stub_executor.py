@@ -1,5 +1,6 @@
 """vLLM's own front end, scheduler and prefix cache, with no model: every reply is a fixed text."""
 
+import json
 import os
 from concurrent.futures import Future
 
@@ -18,8 +19,9 @@ StructuredOutputManager.accept_tokens = lambda *_: True
 class Stub(Executor):
     def _init_executor(self):
         tokenizer = cached_tokenizer_from_config(self.model_config)
-        self.reply = tokenizer.encode(os.environ.get("STUB_REPLY", "Seven jars."), add_special_tokens=False)
-        self.reply.append(tokenizer.eos_token_id)
+        reply = json.loads(os.environ["STUB_REPLY"])  # a text, or its ids
+        ids = reply if isinstance(reply, list) else tokenizer.encode(reply, add_special_tokens=False)
+        self.reply = [*ids, tokenizer.eos_token_id]
         self.prompts = {}
 
     def collective_rpc(self, method, timeout=None, args=(), kwargs=None, non_block=False):

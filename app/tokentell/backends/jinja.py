@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -12,6 +12,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.meta import find_undeclared_variables
 from jinja2.parser import Parser
 
+from tokentell.backends.content_format import loops_over_content
 from tokentell.backends.sandbox import Sandbox
 from tokentell.conversation import Json
 from tokentell.limits import PROMPT
@@ -34,14 +35,23 @@ class ChatTemplate:
         template = environment.from_string(source)
         # A plain dict: copying Jinja's ChainMap would be a third of a short render.
         template.globals = {**template.globals, "raise_exception": _raise_exception, "strftime_now": _now}
-        self._template, self.source = template, source
+        self._template, self._source = template, source
 
     def render(self, variables: Json) -> str:
         return _joined(self._template.generate(variables))
 
+    @property
     def variables(self) -> set[str]:
         """The names that the template reads and does not set itself."""
-        return find_undeclared_variables(self._template.environment.parse(self.source))
+        return find_undeclared_variables(self._tree)
+
+    @cached_property
+    def takes_parts(self) -> bool:
+        return loops_over_content(self._tree)
+
+    @property
+    def _tree(self) -> nodes.Template:
+        return self._template.environment.parse(self._source)
 
 
 def _to_json(

@@ -14,6 +14,8 @@ from tokentell.errors import Uncountable
 from tokentell.plugin.model import ModelFiles
 from tokentell.plugin.tokenizer import IdList, Run
 
+Ranks = dict[bytes, int]
+
 
 class _Codec(NamedTuple):
     encode: Callable[[list[str]], Iterable[Run]]
@@ -21,14 +23,25 @@ class _Codec(NamedTuple):
 
 
 class RanksTokenizer(SplittingTokenizer):
-    """Encodes a file of ranks with the tokenizers library, or with tiktoken in a brief process.
+    """Encodes tiktoken ranks with the tokenizers library, or with tiktoken in a brief process.
 
     Both give the same ids. tiktoken starts five times as fast, and runs a tenth as fast.
+    `ranks` is the name of a file in tiktoken's format, or a function that returns them.
     """
 
-    def __init__(self, files: ModelFiles, name: str, pattern: str, special_tokens: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        files: ModelFiles,
+        ranks: str | Callable[[], Ranks],
+        pattern: str,
+        special_tokens: Mapping[str, int],
+    ) -> None:
         super().__init__(special_tokens)
-        self._codec = files.shared(_on_tiktoken if files.brief else _on_tokenizers, name, pattern=pattern)
+        backend = _on_tiktoken if files.brief else _on_tokenizers
+        if isinstance(ranks, str):
+            self._codec = files.shared(_from_file, ranks, backend=backend, pattern=pattern)
+        else:
+            self._codec = files.shared(_from_function, read=ranks, backend=backend, pattern=pattern)
 
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
         return self._codec.encode(texts)
@@ -37,13 +50,20 @@ class RanksTokenizer(SplittingTokenizer):
         return self._special_bytes.get(token) or self._codec.token_bytes(token)
 
 
-def _read_ranks(path: Path) -> dict[bytes, int]:
+def _from_file(path: Path, backend: Callable[[Ranks, str], _Codec], pattern: str) -> _Codec:
     words = path.read_bytes().split()
-    return dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+    return backend(
+        dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True)), pattern
+    )
 
 
-def _on_tokenizers(path: Path, pattern: str) -> _Codec:
-    ranks = _read_ranks(path)
+def _from_function(
+    read: Callable[[], Ranks], backend: Callable[[Ranks, str], _Codec], pattern: str
+) -> _Codec:
+    return backend(read(), pattern)
+
+
+def _on_tokenizers(ranks: Ranks, pattern: str) -> _Codec:
     vocabulary = {to_byte_level(token): rank for token, rank in ranks.items()}
     merges = [
         (left, right)
@@ -63,12 +83,10 @@ def _on_tokenizers(path: Path, pattern: str) -> _Codec:
     return _Codec(encoder.encode, token_bytes)
 
 
-def _on_tiktoken(path: Path, pattern: str) -> _Codec:
+def _on_tiktoken(ranks: Ranks, pattern: str) -> _Codec:
     import tiktoken
 
-    encoding = tiktoken.Encoding(
-        path.name, pat_str=pattern, mergeable_ranks=_read_ranks(path), special_tokens={}
-    )
+    encoding = tiktoken.Encoding("ranks", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
 
     def encode(texts: list[str]) -> list[Run]:
         try:  # encode_ordinary would panic where this raises

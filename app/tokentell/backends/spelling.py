@@ -23,12 +23,36 @@ def chat_message(message: Message, quirks: Quirks, *, for_engine: bool = False) 
         spelled["tool_call_id"] = message.call_id
     if message.name and (message.role != "tool" or quirks.named_results):
         spelled["name"] = message.name
-    if message.reasoning:
+    if message.reasoning or (not quirks.optional_reasoning and message.role == "assistant"):
         spelled["reasoning_content"] = message.reasoning
     if message.calls:
         parsed = quirks.parsed_arguments and not for_engine
         spelled["tool_calls"] = [_call(call, parsed) for call in message.calls]
     return spelled
+
+
+def as_vllm_gives(message: Json, as_parts: bool) -> Json:
+    """A spelled message as vLLM passes it to a template. Even the keys' order shows in one that dumps them.
+
+    Content is parts or text, whichever the template takes, and never null. A result's is always text.
+    Reasoning has three names, since templates differ in which they read.
+    """
+    content = message["content"]
+    if as_parts and message["role"] != "tool":
+        content = [_text_part(content)] if isinstance(content, str) else content or []
+    elif not isinstance(content, str):
+        content = "\n".join([part["text"] for part in content or ()])
+    reasoning = message.get("reasoning_content")
+    given: Json = {} if reasoning is None else {"thinking": reasoning}
+    given |= {"role": message["role"], "content": content}
+    if calls := message.get("tool_calls"):
+        given["tool_calls"] = [
+            {"id": call["id"], "function": dict(sorted(call["function"].items())), "type": "function"}
+            for call in calls
+        ]
+    if reasoning is not None:
+        given["reasoning"] = given["reasoning_content"] = reasoning
+    return given | {name: value for name, value in message.items() if name not in given}
 
 
 def template_tool(tool: Tool) -> Json:
@@ -42,7 +66,7 @@ def _content(message: Message, quirks: Quirks) -> str | list[Json] | None:
     if message.calls and not (texts or quirks.empty_text_beside_calls):
         return None
     if not quirks.plain_text or (len(texts) > 1 and quirks.text_parts):
-        return [_text_part(text) for text in texts]
+        return [_text_part(text) for text in (texts if message.parts else [""])]
     return "\n".join(texts)
 
 

@@ -1,11 +1,12 @@
 """A prompt format given as a Jinja chat template."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 from tokentell.backends.config import CONFIG, CONFIG_FILES, TokenizerConfig
 from tokentell.backends.probe import probe_quirks
-from tokentell.backends.spelling import chat_message, template_tool
+from tokentell.backends.spelling import as_vllm_gives, chat_message, template_tool
 from tokentell.conversation import Conversation, Json, Message
 from tokentell.errors import ModelUnavailable, OverLimit, Uncountable
 from tokentell.plugin.model import ModelFiles
@@ -14,9 +15,10 @@ from tokentell.plugin.renderer import Options, Renderer
 from tokentell.plugin.tokenizer import Segment
 
 TEMPLATE = "chat_template.jinja"
+_TOOL_TEMPLATE, _PROCESSOR_TEMPLATE = "additional_chat_templates/tool_use.jinja", "chat_template.json"
+TEMPLATE_FILES = (TEMPLATE, _TOOL_TEMPLATE, _PROCESSOR_TEMPLATE)
 
-_TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
-_GIVEN_BY_US = {"messages", "tools", "add_generation_prompt", "raise_exception", "strftime_now"}
+_GIVEN_BY_US = {"messages", "tools", "documents", "add_generation_prompt", "raise_exception", "strftime_now"}
 
 
 class TemplateRenderer(Renderer):
@@ -29,24 +31,43 @@ class TemplateRenderer(Renderer):
         from tokentell.backends import jinja  # slow to import, and a text needs no template
 
         config = TokenizerConfig(files.path(name) for name in CONFIG_FILES if name in files)
-        self._special_tokens = config.named_tokens
-        sources = _sources(files, config)
-        pinned = files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG) and _TOOL_TEMPLATE not in files
-        self._templates = {use: jinja.ChatTemplate(text) for use, text in sources.items()}
-        self.quirks = quirks if quirks and pinned else probe_quirks(self._try)
+        self._fixed: Json = {"documents": None, **config.named_tokens}
+        plain, for_tools = _sources(files, config)
+        compiled = {source: jinja.ChatTemplate(source) for source in {plain, for_tools}}
+        self._templates = {False: compiled[plain], True: compiled[for_tools]}  # by whether there are tools
+        self._probed: dict[bool, Quirks] = {}
+        self._takes_parts: dict[bool, bool] = {}
+        if quirks and plain == for_tools and files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG):
+            tools, calls = quirks.tools and "tools" in plain, quirks.calls and "tool_calls" in plain
+            self.quirks = replace(quirks, tools=tools, calls=calls)
+        else:
+            self._takes_parts = {tools: template.takes_parts for tools, template in self._templates.items()}
+            trial = partial(self._try, files.model.default_options)
+            self._probed = probe_quirks(trial, self._takes_parts[False])
+            self.quirks = self._probed[True]
 
     @cached_property
     def option_names(self) -> set[str]:  # type: ignore[override]
-        return {name for template in self._templates.values() for name in template.variables()} - _GIVEN_BY_US
+        return {name for template in self._templates.values() for name in template.variables} - _GIVEN_BY_US
 
-    def mentions(self, word: str) -> bool:
-        return any(word in template.source for template in self._templates.values())
+    @property
+    def forced_format(self) -> str:
+        """The content format that vLLM has to be told, if the one that it picks loses the text."""
+        if self.quirks.plain_text != self._takes_parts.get(False):
+            return ""
+        return "string" if self.quirks.plain_text else "openai"
+
+    def quirks_for(self, conversation: Conversation) -> Quirks:
+        return self._probed.get(bool(conversation.tools), self.quirks)
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
-        template = self._templates.get("tool_use") if conversation.tools else None
-        variables = self._special_tokens | dict(options) | self.variables(conversation)
+        has_tools = bool(conversation.tools)
+        variables: Json = self._fixed | dict(options) | self.variables(conversation)
+        if self._takes_parts:
+            as_parts = self.forced_format == "openai" if self.forced_format else self._takes_parts[has_tools]
+            variables["messages"] = [as_vllm_gives(message, as_parts) for message in variables["messages"]]
         try:
-            return [Segment((template or self._templates["default"]).render(variables))]
+            return [Segment(self._templates[has_tools].render(variables))]
         except OverLimit:
             raise
         except Exception as error:  # a template is foreign code, and raises what it likes
@@ -64,17 +85,22 @@ class TemplateRenderer(Renderer):
         """One message, as the template is given it. Override it to change the spelling."""
         return chat_message(message, self.quirks)
 
-    def _try(self, conversation: Conversation, quirks: Quirks) -> str:
+    def _try(self, options: Options, conversation: Conversation, quirks: Quirks) -> str:
         self.quirks = quirks
-        return self.render(conversation, {})[0].text
+        return self.render(conversation, options)[0].text
 
 
-def _sources(files: ModelFiles, config: TokenizerConfig) -> dict[str, str]:
+def _sources(files: ModelFiles, config: TokenizerConfig) -> tuple[str, str]:
+    """The templates for a conversation without tools and for one with them, chosen as vLLM chooses."""
     if TEMPLATE in files:
         names = {"default": TEMPLATE, "tool_use": _TOOL_TEMPLATE}
-        return {use: files.text(name) for use, name in names.items() if name in files}
-    given = config.values.get("chat_template") or ()
-    sources = {"default": given} if isinstance(given, str) else {t["name"]: t["template"] for t in given}
-    if "default" not in sources:
+        own = {use: files.text(name) for use, name in names.items() if name in files}
+    else:
+        given = config.values.get("chat_template") or ()
+        own = {"default": given} if isinstance(given, str) else {t["name"]: t["template"] for t in given}
+    has_processor = _PROCESSOR_TEMPLATE in files
+    if not (
+        plain := files.json(_PROCESSOR_TEMPLATE)["chat_template"] if has_processor else own.get("default")
+    ):
         raise ModelUnavailable(f"it has no chat template, so it counts only text; add its {TEMPLATE}")
-    return sources
+    return plain, own.get("tool_use") or own.get("default") or plain

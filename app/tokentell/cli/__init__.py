@@ -21,7 +21,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except UnknownModel as error:
-            raise click.ClickException(f"{error} (`tokentell models` lists them)") from None
+            raise click.ClickException(
+                f"{error} (`tokentell models` lists the ids; a count also takes owner/name or a folder)"
+            ) from None
         except TokentellError as error:
             raise click.ClickException(str(error)) from None
 

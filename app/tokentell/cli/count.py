@@ -1,14 +1,14 @@
 """tokentell count"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import click
 
 from tokentell.cli.inputs import FORMAT_NAMES, input_file, read_json, read_text
-from tokentell.cli.output import json_option, print_json, print_table
+from tokentell.cli.output import json_option, left_out_note, print_json, print_table
 from tokentell.errors import InvalidRequest, ModelUnavailable
-from tokentell.models.catalogue import Catalogue
+from tokentell.models.by_name import AnyModel
 from tokentell.models.served import ServedModel
 from tokentell.prompts.text import count_text
 from tokentell.settings import load_settings
@@ -17,6 +17,7 @@ from tokentell.settings import load_settings
 class _Input(NamedTuple):
     model: str  # the one that a request names
     count: Callable[[ServedModel], int]
+    left_out: Callable[[ServedModel], list[str]] = lambda _: []
 
 
 class _Row(NamedTuple):
@@ -24,11 +25,19 @@ class _Row(NamedTuple):
     model: str
     input: str
     error: str = ""
+    left_out: Sequence[str] = ()
 
 
 @click.command()
 @click.argument("files", nargs=-1, type=input_file)
-@click.option("-m", "--model", "names", metavar="ID", multiple=True, help="A model; may be repeated.")
+@click.option(
+    "-m",
+    "--model",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="An id, repository or folder; may be repeated.",
+)
 @click.option("--all", "all_models", is_flag=True, help="Every model, whatever a request names.")
 @click.option(
     "--request",
@@ -46,7 +55,7 @@ def count(
     """
     if names and all_models:
         raise click.UsageError("give --model or --all, not both")
-    catalogue = Catalogue(load_settings(), brief=True)
+    catalogue = AnyModel(load_settings(), brief=True)
     chosen = [catalogue.find(name) for name in names]
     rows: list[_Row] = []
     failed = False
@@ -66,7 +75,7 @@ def _text(file: str) -> _Input:
     return _Input("", lambda model: count_text(model, text))
 
 
-def _request(catalogue: Catalogue, file: str, format_name: str) -> _Input:
+def _request(catalogue: AnyModel, file: str, format_name: str) -> _Input:
     # Counting a text starts faster without the readers.
     from tokentell.formats import read_request
     from tokentell.prompts.preparer import Preparer
@@ -77,24 +86,35 @@ def _request(catalogue: Catalogue, file: str, format_name: str) -> _Input:
     except InvalidRequest as error:
         raise click.ClickException(f"{file}: {error}") from None
     preparer = Preparer(catalogue)
-    return _Input(request.model, lambda model: preparer.count(model, request))
+    return _Input(
+        request.model,
+        lambda model: preparer.count(model, request),
+        lambda model: [] if request.text else model.renderer.left_out(request.conversation()),
+    )
 
 
 def _rows(models: list[ServedModel], given: _Input, file: str) -> Iterator[_Row]:
     for model in models:
         try:
-            yield _Row(given.count(model), model.id, file)
+            yield _Row(given.count(model), model.id, file, left_out=given.left_out(model))
         except (InvalidRequest, ModelUnavailable) as error:
             yield _Row(None, model.id, file, str(error))
 
 
 def _print(rows: list[_Row], as_json: bool) -> None:
     if as_json:
-        print_json([{name: value for name, value in row._asdict().items() if value != ""} for row in rows])
+        print_json(
+            [
+                {name: value for name, value in row._asdict().items() if value not in ("", (), [])}
+                for row in rows
+            ]
+        )
         return
     if len(rows) != 1:
         print_table(["TOKENS", "MODEL", "INPUT"], (row[:3] for row in rows))
     elif not rows[0].error:
         click.echo(rows[0].tokens)
+    for note in dict.fromkeys(f"{row.model}: {left_out_note(row.left_out)}" for row in rows if row.left_out):
+        click.echo(f"Note: {note}", err=True)
     for error in dict.fromkeys(row.error for row in rows if row.error):
         click.echo(f"Error: {error}", err=True)

@@ -6,16 +6,18 @@ from typing import Any
 import click
 
 from tokentell.cli.inputs import FORMAT_NAMES, input_file, read_json, read_text
-from tokentell.cli.output import json_option, print_json, print_table, printable
+from tokentell.cli.output import json_option, left_out_note, print_json, print_table, printable
 from tokentell.cli.store import any_key, open_accounts
 from tokentell.conversation import Json
 from tokentell.errors import InvalidField
-from tokentell.models.catalogue import Catalogue
+from tokentell.models.by_name import AnyModel
 from tokentell.settings import load_settings
 
 _BAR = 20  # characters
 
-model_option = click.option("-m", "--model", metavar="ID", help="In place of the one that the request names.")
+model_option = click.option(
+    "-m", "--model", metavar="NAME", help="An id, repository or folder, in place of the request's model."
+)
 
 
 def _format_option(*choices: str) -> Callable[[Any], Any]:
@@ -80,7 +82,7 @@ def _answer(body: Json, key: str | None) -> Json:
     settings = load_settings()
     accounts = Accounts(settings) if key is None else open_accounts()
     index = BlockIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
-    inspector = Inspector(Preparer(Catalogue(settings, brief=True)), index)
+    inspector = Inspector(Preparer(AnyModel(settings, brief=True)), index)
     try:
         return inspector.answer(
             InspectRequestSchema().read(body), None if key is None else any_key(accounts, key)
@@ -95,6 +97,8 @@ def _print_inspection(answer: Json) -> None:
     total, window = answer["tokens"], answer["context_window"]
     share = f", {answer['context_share']:.1%} of its window of {window:,}" if window else ""
     click.echo(f"{total:,} tokens on {answer['model']}{share}\n")
+    if answer["left_out"]:
+        click.echo(f"Note: {left_out_note(answer['left_out'])}.\n")
     most = max(1, *(part["tokens"] for part in answer["parts"]))
     rows = (
         [
@@ -112,12 +116,16 @@ def _print_inspection(answer: Json) -> None:
         click.echo(f"\nUp to {forecast['cached_tokens']:,} tokens would be cached now{costs}")
     if others := [*answer.get("models", ()), *answer.get("options", ())]:
         click.echo()
-        rows = ([o["tokens"], o.get("model") or f"effort {o['effort']}", o.get("error", "")] for o in others)
+        rows = ([o["tokens"], o.get("model") or f"effort {o['effort']}", _remark(o)] for o in others)
         print_table(["TOKENS", "WITH", ""], rows)
     if "prompt" in answer:
         click.echo("\n" + "\n".join(map(printable, answer["prompt"].split("\n"))))
     for name in filter(answer.__contains__, ("ids", "pieces")):
         click.echo(f"\n{name}: {answer[name]!r}")
+
+
+def _remark(other: Json) -> str:
+    return left_out_note(other["left_out"]) if "left_out" in other else str(other.get("error", ""))
 
 
 def _names(part: Json) -> list[str]:

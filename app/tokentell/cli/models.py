@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
+from tokentell.cli.add_model import add
 from tokentell.cli.output import json_option, print_json, print_table
+from tokentell.models.by_name import AnyModel
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import Status, load_status
 from tokentell.plugin import Model
@@ -29,10 +31,13 @@ def models(context: click.Context, as_json: bool) -> None:
             ]
         )
     else:
-        rows = ([model_id, s.state, _pins(s), s.problem or _place(s)] for model_id, s in statuses.items())
+        rows = ([model_id, _state(s), _pins(s), s.problem or _place(s)] for model_id, s in statuses.items())
         print_table(["MODEL", "STATE", "FILES", "WHERE, OR WHY NOT"], rows)
     for problem in catalogue.problems:
         click.echo(f"Warning: {problem}", err=True)
+
+
+models.add_command(add)
 
 
 @models.command()
@@ -45,7 +50,7 @@ def models(context: click.Context, as_json: bool) -> None:
 )
 def pull(names: tuple[str, ...], target: Path | None) -> None:
     """Download the files of the models named, or of all."""
-    catalogue = Catalogue(load_settings(), brief=True)
+    catalogue = AnyModel(load_settings(), brief=True)
     chosen = [catalogue.find(name) for name in names] or list(catalogue)
     if target:
         _refuse_two_revisions_of_one_repository(catalogue)
@@ -73,6 +78,10 @@ def _refuse_two_revisions_of_one_repository(catalogue: Catalogue) -> None:
                 f"{other.id} and {model.id} are two revisions of {model.repository}, and a models folder "
                 "holds only one; give one of them a `folder` of its own, or switch it off"
             )
+
+
+def _state(status: Status) -> str:
+    return f"{status.state}, but no {' or '.join(status.left_out)}" if status.left_out else status.state
 
 
 def _pins(status: Status) -> str | None:

@@ -53,6 +53,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
+def left_out_note(left_out: Sequence[str]) -> str:
+    return f"the chat template has no place for {' or '.join(left_out)}, so counts leave them out"
+
+
 def printable(text: str) -> str:
     """Escape unprintable characters, since a file's name or a prompt must not steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -11,7 +11,7 @@ def engine_body(prompt: PreparedPrompt, options: PromptOptions, cache_salt: str,
     """The body, less its output cap. `others` are further fields, in the engine's spelling."""
     rendered, content = prompt.rendered, prompt.details.engine_input
     renderer, resolved = rendered.model.renderer, rendered.options
-    own = {"chat_template_kwargs": renderer.engine_options(resolved.template), "cache_salt": cache_salt}
+    own = renderer.engine_fields(resolved.template) | {"cache_salt": cache_salt}
     if rendered.conversation.prefill:
         own |= _continuing(prompt)
     elif rendered.conversation.ends_with_assistant and renderer.quirks.reply_needs == "system":

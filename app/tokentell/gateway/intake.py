@@ -18,7 +18,14 @@ from tokentell.formats.replies import REPLIES
 from tokentell.formats.replies.reply import Reply
 from tokentell.gateway.engine_body import engine_body, sampling_for
 from tokentell.gateway.links import Links
-from tokentell.gateway.request import Caller, PreparedRequest, refuse_idle_continuation, refuse_unsupported
+from tokentell.gateway.request import (
+    Caller,
+    PreparedRequest,
+    refuse_idle_continuation,
+    refuse_losses,
+    refuse_other_engine,
+    refuse_unsupported,
+)
 from tokentell.models.served import ServedModel
 from tokentell.options import GenerationOptions
 from tokentell.plugin import Quirks
@@ -99,7 +106,10 @@ class Intake:
         return PreparedRequest(model, options, bare_tools(conversation), content.call_ids, sent, most)
 
     def _accept(self, model: ServedModel, body: Body, conversation: Conversation) -> Conversation:
-        refuse_unsupported(conversation, body.heading.options.tool_choice)
+        refuse_unsupported(conversation, choice := body.heading.options.tool_choice)
+        if not model.is_closed:
+            refuse_losses(model, conversation, choice)
+            refuse_other_engine(model, self.preparer.engine_info.engine_type(model))
         return self.links.inline(conversation) if model.model.vision else with_notes_for_images(conversation)
 
     def _diagnose(self, caller: Caller, request: PreparedRequest) -> Diagnosis | None:

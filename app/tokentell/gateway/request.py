@@ -10,7 +10,7 @@ from tokentell.errors import Unsupported
 from tokentell.events import Usage
 from tokentell.formats.body import Body
 from tokentell.models.served import ServedModel
-from tokentell.options import GenerationOptions
+from tokentell.options import EngineType, GenerationOptions
 
 
 class Caller(NamedTuple):
@@ -60,6 +60,24 @@ def refuse_unsupported(conversation: Conversation, choice: ToolChoice) -> None:
             raise Unsupported(
                 f"`tool_choice` of type `{kind}` is not supported: only a tool with a schema can be forced"
             )
+
+
+def refuse_losses(model: ServedModel, conversation: Conversation, choice: ToolChoice) -> None:
+    """Refuse tools or calls that the model would never see. Tools that may not be called are no loss."""
+    for lost in model.renderer.left_out(conversation):
+        if lost == "calls" or choice != "none":
+            raise Unsupported(
+                f"{model.id}'s chat template has no place for {lost}, so the model would never see this "
+                f"request's {lost}; leave them out, or use a model that can call tools"
+            )
+
+
+def refuse_other_engine(model: ServedModel, engine: EngineType) -> None:
+    if engine not in model.family.engines:
+        raise Unsupported(
+            f"{model.id} is counted as {' or '.join(model.family.engines)} lays it out, but its engine is "
+            f'{engine}; its operator has to set engine_type = "{engine}"'
+        )
 
 
 def refuse_idle_continuation(body: Body, continues: bool) -> None:

@@ -17,7 +17,11 @@ _LONGEST_OPTION = 1_000  # characters
 
 
 def on_models(preparer: Preparer, models: list[ServedModel], request: Request) -> list[Json]:
-    return [{"model": model.id} | _attempt(preparer.count, model, request) for model in models]
+    items = [{"model": model.id} | _attempt(preparer.count, model, request) for model in models]
+    for model, item in zip(models, items, strict=True):
+        if item["tokens"] and not request.text and (lost := model.renderer.left_out(request.conversation())):
+            item["left_out"] = lost
+    return items
 
 
 def under_options(inspected: Inspected, asked: InspectRequest) -> list[Json]:

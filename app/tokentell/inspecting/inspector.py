@@ -44,6 +44,7 @@ class Inspector:
         )
         answer = self._heading(model, prompt.tokens) | {
             "parts": breakdown(prompt),
+            "left_out": model.renderer.left_out(prompt.rendered.given),
             "forecast": key_id and self._forecast(inspected, key_id),
         }
         if asked.previous is not None:
@@ -62,6 +63,7 @@ class Inspector:
         _check_work(asked, utf8_length(text) / PROMPT.most)
         answer = self._heading(model, tokens) | {
             "parts": [{"type": "text", "tokens": tokens}],
+            "left_out": [],
             "forecast": None,
         }
         if others:
@@ -105,7 +107,7 @@ def _included(asked: InspectRequest, model: ServedModel, prompt: Prompt, tokens:
     included: Json = {"prompt": joined(prompt)} if "prompt" in asked.include else {}
     if {"ids", "pieces"}.intersection(asked.include):
         LISTED.check(tokens)
-        ids = model.tokenizer.encode(prompt)
+        ids = model.tokenizer.token_ids(prompt)
         included |= {"ids": ids} if "ids" in asked.include else {}
         included |= {"pieces": model.tokenizer.pieces(ids)} if "pieces" in asked.include else {}
     return included

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tokentell.errors import SettingsError, UnknownModel
 from tokentell.heap import return_free_memory
+from tokentell.models.claims import ByClaim
 from tokentell.models.discovery import Discovery, Offer, discover
 from tokentell.models.files import FileCache
 from tokentell.models.served import ServedModel
@@ -25,16 +26,15 @@ class Catalogue:
     def __init__(
         self, settings: Settings, discovery: Discovery | None = None, *, brief: bool = False
     ) -> None:
-        offers, plugins = discovery or discover()
+        self._discovery = offers, plugins = discovery or discover()
         self.problems = [problem for plugin in plugins for problem in plugin.problems]
         self.with_closed: list[ServedModel] = []
         self._by_name: dict[str, ServedModel] = {}
-        file_cache = FileCache(settings.models_dir, brief)
+        self._file_cache = FileCache(settings.models_dir, brief)
         for offer, model_settings in _configured(offers, settings):
             if model_settings.enabled:
-                model = _overridden(offer.model, model_settings)
-                self.with_closed.append(ServedModel(model, offer.family, model_settings, file_cache))
-                self._by_name[model.id.lower()] = self.with_closed[-1]
+                self.with_closed.append(served := self._served(offer, model_settings))
+                self._by_name[served.id.lower()] = served
         for served in self.with_closed:
             for alias in served.settings.aliases:
                 if (owner := self._by_name.setdefault(alias.lower(), served)) is not served:
@@ -71,6 +71,11 @@ class Catalogue:
         with ThreadPoolExecutor(_LOADING_AT_ONCE) as pool:
             list(pool.map(ServedModel.preload, sorted(self, key=lambda model: model.id in further)))
         return_free_memory()
+
+    def _served(self, offer: Offer, table: ModelSettings) -> ServedModel:
+        is_added = not (offer.plugin or table.closed)
+        family = ByClaim(self._discovery.claimants, table.engine_type or "vllm") if is_added else offer.family
+        return ServedModel(_overridden(offer.model, table), family, table, self._file_cache)
 
     def _named(self, name: str) -> ServedModel | None:
         """Claude Code's `[1m]` after an id only tells that client to assume a long window."""

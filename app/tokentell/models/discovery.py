@@ -23,6 +23,7 @@ class Plugin(NamedTuple):
     entry: EntryPoint
     model_ids: list[str]
     problems: list[str]
+    family: Family | None = None  # if it loaded
 
 
 class Discovery(NamedTuple):
@@ -31,17 +32,24 @@ class Discovery(NamedTuple):
     offers: dict[str, Offer]  # by id in lower case
     plugins: list[Plugin]
 
+    @property
+    def claimants(self) -> list[Family]:
+        """The families in the order in which they may claim a model. A third party's go first."""
+        ordered = sorted(self.plugins, key=lambda plugin: not _bundled_first(plugin.entry)[0])
+        return [plugin.family for plugin in ordered if plugin.family]
+
 
 def discover(entries: Iterable[EntryPoint] | None = None) -> Discovery:
     found = Discovery({}, [])
     for entry in sorted(entry_points(group=GROUP) if entries is None else entries, key=_bundled_first):
-        found.plugins.append(plugin := Plugin(entry, [], []))
         try:
-            offers = _offers(entry)
+            family = _family(entry)
         except (Exception, SystemExit) as error:
-            plugin.problems.append(f"plugin {_label(entry)} failed to load and is skipped: {error!r}")
+            problem = f"plugin {_label(entry)} failed to load and is skipped: {error!r}"
+            found.plugins.append(Plugin(entry, [], [problem]))
             continue
-        for offer in offers:
+        found.plugins.append(plugin := Plugin(entry, [], [], family))
+        for offer in (Offer(model, family, entry.name) for model in family.models):
             first = found.offers.setdefault(offer.model.id.lower(), offer)
             if first is offer:
                 plugin.model_ids.append(offer.model.id)
@@ -53,14 +61,15 @@ def discover(entries: Iterable[EntryPoint] | None = None) -> Discovery:
     return found
 
 
-def _offers(entry: EntryPoint) -> list[Offer]:
+def _family(entry: EntryPoint) -> Family:
     family = entry.load()()
     if not isinstance(family, Family):
         raise TypeError("the entry point must name a subclass of tokentell.plugin.Family")
-    models = family.models if isinstance(family.models, Iterable) else ()
-    if not (models and all(isinstance(model, Model) and isinstance(model.id, str) for model in models)):
+    models = family.models if isinstance(family.models, Iterable) else [None]
+    has_use = models or type(family).claims is not Family.claims
+    if not (has_use and all(isinstance(model, Model) and isinstance(model.id, str) for model in models)):
         raise TypeError("`models` must be a tuple of tokentell.plugin.Model values, as in (Model(...),)")
-    return [Offer(model, family, entry.name) for model in models]
+    return family
 
 
 def _bundled_first(entry: EntryPoint) -> tuple[bool, str]:

@@ -4,12 +4,16 @@ import hashlib
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tokentell.errors import ModelUnavailable
 from tokentell.plugin import Model, ModelFiles
+
+if TYPE_CHECKING:
+    from tokentell.models.hub import Repository
 
 T = TypeVar("T")
 Pin = Literal["pinned", "differs", "no pin"]
@@ -25,10 +29,6 @@ class FileCache:
     locks: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
 
-class NotDownloaded(ModelUnavailable):
-    """A file is only on the hub, and downloading was not asked for."""
-
-
 class LocatedFiles(ModelFiles):
     """A model's files, for one attempt at loading.
 
@@ -38,17 +38,33 @@ class LocatedFiles(ModelFiles):
     def __init__(
         self, model: Model, folder: Path | None, file_cache: FileCache, *, use_hub: bool, download: bool
     ) -> None:
-        self._model, self._folder, self._cache = model, folder, file_cache
+        self.model, self._folder, self._cache = model, folder, file_cache
         self._use_hub, self._download, self.brief = use_hub, download, file_cache.brief
         self.used: dict[str, Path] = {}
         self._digests: dict[str, str] = {}
 
     def __contains__(self, name: str) -> bool:
-        if self._model.files:
-            return name in self._model.files
-        if self._folder and (self._folder.is_dir() or not self._use_hub):
-            return (self._folder / name).is_file()
-        return name in self._names_on_hub
+        if self.model.files:
+            return name in self.model.files
+        return (self._folder / name).is_file() if self._folder and self.is_local else name in self.hub.names
+
+    @property
+    def is_local(self) -> bool:
+        """Whether a folder, and not the hub, says which files the model has."""
+        return not self._use_hub or bool(self._folder and self._folder.is_dir())
+
+    @cached_property
+    def hub(self) -> "Repository":
+        from tokentell.models.hub import Repository  # slow to import, and needless with a folder
+
+        return Repository(self.model, download=self._download)
+
+    def glob(self, pattern: str) -> list[str]:
+        if self._folder and self.is_local and not self.model.files:
+            return sorted(path.name for path in self._folder.glob(pattern))
+        return sorted(
+            n for n in self.model.files or self.hub.names if "/" not in n and fnmatchcase(n, pattern)
+        )
 
     def path(self, name: str) -> Path:
         if name not in self.used:
@@ -56,10 +72,10 @@ class LocatedFiles(ModelFiles):
         return self.used[name]
 
     def is_pinned(self, name: str) -> bool:
-        return self._digest(name) == self._model.files.get(name)
+        return self._digest(name) == self.model.files.get(name)
 
     def pin(self, name: str) -> Pin:
-        if not self._model.files.get(name):
+        if not self.model.files.get(name):
             return "no pin"
         return "pinned" if self.is_pinned(name) else "differs"
 
@@ -77,27 +93,9 @@ class LocatedFiles(ModelFiles):
                 self._digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
         return self._digests[name]
 
-    @cached_property
-    def _names_on_hub(self) -> set[str]:
-        from tokentell.models import hub  # slow to import, and needless with a folder
-
-        if (names := hub.cached_names(self._model)) is not None:
-            return names
-        self._require_download("its files are")
-        return hub.download_names(self._model)
-
     def _locate(self, name: str) -> Path:
         if self._folder and (self._folder / name).is_file():
             return self._folder / name
         if not self._use_hub:
             raise ModelUnavailable(f"{name} is not in {self._folder}; put it there")
-        from tokentell.models import hub
-
-        if path := hub.cached_file(self._model, name):
-            return path
-        self._require_download(f"{name} is")
-        return hub.download(self._model, name)
-
-    def _require_download(self, subject: str) -> None:
-        if not self._download:
-            raise NotDownloaded(f"{subject} not downloaded yet")
+        return self.hub.path(name)

@@ -1,61 +1,140 @@
-"""The Hugging Face hub. Only data files are fetched, and no code from it is ever run."""
+"""The Hugging Face hub and its cache. Only data files are fetched, and no code from it is ever run."""
 
+import hashlib
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx2
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
+from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-from tokentell.errors import ModelUnavailable
+from tokentell.backends.config import CONFIG
+from tokentell.errors import ModelUnavailable, NotDownloaded
 from tokentell.plugin import Model
 
+log = logging.getLogger(__name__)
+
 _PROBE_SECONDS = 3
+_DATA = (".json", ".jinja", ".model")  # how the names of the files that are read here end
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # a self-hosted service asks the hub for files and nothing else
 
 
-def cached_file(model: Model, name: str) -> Path | None:
-    path = hub.try_to_load_from_cache(model.repository, name, revision=model.revision)
-    return Path(path) if isinstance(path, str) else None
+class Repository:
+    """A model's repository, for one attempt at loading. The cache may have been filled by other programs.
 
-
-def download(model: Model, name: str) -> Path:
-    """Fetch a file into the hub's cache.
-
-    The hub client locks it, so of several workers only one fetches it.
+    Once a branch is in the cache, the hub is asked only for that commit. So files never come from two
+    commits, and the branch is not moved under a program that has its weights there.
     """
-    with _explained(model, name):
-        # The download itself retries a dead network for half a minute, and hides the cause.
-        url = hub.hf_hub_url(model.repository, name, revision=model.revision)
-        hub.get_hf_file_metadata(url, timeout=_PROBE_SECONDS)
-        return Path(hub.hf_hub_download(model.repository, name, revision=model.revision))
 
+    def __init__(self, model: Model, *, download: bool) -> None:
+        self._model, self._download = model, download
+        self._cache = Path(constants.HF_HUB_CACHE, f"models--{model.repository.replace('/', '--')}")
 
-def cached_names(model: Model) -> set[str] | None:
-    try:
-        return {file.path for file in hub.get_cached_repo_tree(model.repository, revision=model.revision)}
-    except errors.CachedRepoTreeNotFoundError:
+    @property
+    def commit(self) -> str:
+        """The commit that the files come from, or the revision's own name until that is known."""
+        return self._earlier_commit or self._named_commit
+
+    @cached_property
+    def names(self) -> set[str]:
+        """All its files, or the cached ones where the hub cannot be asked for the list."""
+        if (listed := self._listed(self.commit)) is not None:
+            return listed
+        cached = self._cached(self.commit)
+        has_served = not cached.isdisjoint((CONFIG, "tekken.json"))  # some program has loaded a tokenizer
+        if (has_served and not self._download) or (cached and not self._is_in_reach()):
+            return cached
+        with self._fetching("the list of files"):
+            self._probe()
+            # This fetches no file, but leaves the list in the cache for a start with no network.
+            hub.snapshot_download(self._model.repository, revision=self.commit, allow_patterns=[])
+        return self._listed(self.commit) or set()
+
+    def path(self, name: str) -> Path:
+        """Return a file's place in the cache. A download is locked, so only one worker makes it."""
+        if (path := self._cache / "snapshots" / self.commit / name).is_file():
+            return path
+        if pinned := self._model.files.get(name):
+            for path in (snapshot / name for snapshot in self._cache.glob("snapshots/*")):
+                if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == pinned:
+                    return path
+        with self._fetching(name):
+            # The download itself retries a dead network for half a minute, and hides the cause.
+            url = hub.hf_hub_url(self._model.repository, name, revision=self.commit)
+            hub.get_hf_file_metadata(url, timeout=_PROBE_SECONDS)
+            return Path(hub.hf_hub_download(self._model.repository, name, revision=self.commit))
+
+    @property
+    def _named_commit(self) -> str:
+        reference = self._cache / "refs" / self._model.revision
+        return reference.read_text().strip() if reference.is_file() else self._model.revision
+
+    @cached_property
+    def _earlier_commit(self) -> str | None:
+        """The commit to go on with, if another program moved the branch and fetched too little."""
+        if not (self._cache / "refs" / self._model.revision).is_file():
+            return None
+        named = {path.read_text().strip() for path in self._cache.glob("refs/**/*") if path.is_file()}
+        newest_first = sorted(self._cache.glob("snapshots/*"), key=lambda path: -path.stat().st_mtime)
+        unnamed = (snapshot.name for snapshot in newest_first if snapshot.name not in named)
+        if not (earlier := next(filter(self._has_more, unnamed), None)) or self._is_in_reach():
+            return None
+        log.warning("%s counts with the earlier commit %s, whose files are here", self._model.id, earlier)
+        return earlier
+
+    def _has_more(self, commit: str) -> bool:
+        """Whether that commit has a data file in the cache which the branch's lacks, and may well have."""
+        named = self._named_commit
+        lacking = self._cached(commit) - self._cached(named) - _files_in(self._cache / ".no_exist" / named)
+        return any(name.endswith(_DATA) for name in lacking & (self._listed(named) or lacking))
+
+    def _listed(self, commit: str) -> set[str] | None:
+        with suppress(errors.CachedRepoTreeNotFoundError):
+            return {file.path for file in hub.get_cached_repo_tree(self._model.repository, revision=commit)}
         return None
 
+    def _cached(self, commit: str) -> set[str]:
+        return _files_in(self._cache / "snapshots" / commit)
 
-def download_names(model: Model) -> set[str]:
-    with _explained(model, "the list of files"):
-        hub.repo_info(model.repository, revision=model.revision, timeout=_PROBE_SECONDS)
-        # Fetches no file, but leaves the list in the cache for a start with no network.
-        hub.snapshot_download(model.repository, revision=model.revision, allow_patterns=[])
-        return cached_names(model) or set()
+    def _is_in_reach(self) -> bool:
+        """Whether the hub answers for this commit. Raises `NotDownloaded` if it may not be asked yet."""
+        if constants.HF_HUB_OFFLINE:
+            return False
+        with self._fetching("the list of files"), suppress(OSError, httpx2.HTTPError):
+            self._probe()
+            return True
+        return False
+
+    def _probe(self) -> None:
+        hub.repo_info(self._model.repository, revision=self._named_commit, timeout=_PROBE_SECONDS)
+
+    @contextmanager
+    def _fetching(self, what: str) -> Iterator[None]:
+        """Keep the hub client quiet, and raise its failure as `ModelUnavailable`, with cause and remedy."""
+        if not self._download:
+            raise NotDownloaded(f"{what} is not downloaded yet")
+        clients_log = logging.getLogger("huggingface_hub")
+        level = clients_log.level
+        clients_log.setLevel(logging.ERROR)
+        try:
+            with disable_progress_bars():
+                yield
+        except (OSError, httpx2.HTTPError) as error:
+            source, cause = self._model.repository, _cause_and_remedy(error, self._model)
+            raise ModelUnavailable(
+                f"cannot get {what} of {source}@{self._model.revision[:12]}: {cause}"
+            ) from error
+        finally:
+            clients_log.setLevel(level)
 
 
-@contextmanager
-def _explained(model: Model, what: str) -> Iterator[None]:
-    """Turn a failure of the hub client into `ModelUnavailable`, with its cause and remedy."""
-    try:
-        yield
-    except (OSError, httpx2.HTTPError) as error:
-        source = f"{model.repository}@{model.revision[:12]}"
-        raise ModelUnavailable(f"cannot get {what} of {source}: {_cause_and_remedy(error, model)}") from error
+def _files_in(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
 def _cause_and_remedy(error: Exception, model: Model) -> str:

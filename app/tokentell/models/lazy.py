@@ -21,6 +21,7 @@ class Lazy(Generic[T]):
         self._load = load
         self._lock = threading.Lock()
         self._failure = ""
+        self._kind = ModelUnavailable  # of that failure
         self._retry_at = 0.0
         self.value: T | None = None
 
@@ -37,7 +38,7 @@ class Lazy(Generic[T]):
         finally:
             _waiting_room.release()
         if self.value is None:
-            raise ModelUnavailable(self._failure)
+            raise self._kind(self._failure)
         return self.value
 
     def _attempt(self) -> None:
@@ -45,6 +46,7 @@ class Lazy(Generic[T]):
             if self.value is None and time.monotonic() >= self._retry_at:
                 self.value = self._load()
         except ModelUnavailable as error:
-            self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+            self._kind, self._failure = type(error), str(error)
+            self._retry_at = time.monotonic() + RETRY_SECONDS
         finally:
             self._lock.release()

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 from tokentell import heap
 from tokentell.conversation import Conversation, Json, Message
-from tokentell.errors import ModelUnavailable, SettingsError, Uncountable
+from tokentell.errors import ModelUnavailable, NotDownloaded, SettingsError, TextOnly, Uncountable
 from tokentell.models.boundary import TurnBoundary, turn_boundary
-from tokentell.models.files import FileCache, LocatedFiles, NotDownloaded
+from tokentell.models.files import FileCache, LocatedFiles
 from tokentell.models.lazy import Lazy
 from tokentell.options import Thinking
-from tokentell.plugin import Family, Model, ModelFiles, Renderer, Segment, Tokenizer
+from tokentell.plugin import Family, Model, ModelFiles, Renderer, Segment, TemplateRenderer, Tokenizer
 from tokentell.settings import ModelSettings
 
 T = TypeVar("T")
@@ -54,6 +54,11 @@ class ServedModel:
         return self._tokenizer.value is not None
 
     @property
+    def left_out(self) -> list[str] | None:
+        """Which of "tools" and "calls" its format has no place for, or None until that is loaded."""
+        return self._renderer.value.quirks.left_out if self._renderer.value else None
+
+    @property
     def has_prices(self) -> bool:
         return None not in (self.settings.input_price, self.settings.output_price)
 
@@ -69,8 +74,7 @@ class ServedModel:
     @property
     def default_options(self) -> Json:
         """The operator's template options, and the maker's for the rest."""
-        makers = {name: values[0] for name, values in (self.model.options or {}).items() if values}
-        return makers | self.settings.options
+        return self.model.default_options | self.settings.options
 
     def thinking_options(self, thinking: Thinking | None) -> Json:
         """The template options that a caller's thinking switch sets on this model."""
@@ -123,6 +127,8 @@ class ServedModel:
         try:
             with heap.loading():
                 return self._load(load, self.files(download=True))
+        except TextOnly as error:
+            raise TextOnly(f"{self.id} counts only text: {error}") from None
         except (ModelUnavailable, SettingsError) as error:
             message = f"{self.id} is unavailable: {error}"
             log.warning("%s", message)
@@ -157,6 +163,10 @@ class ServedModel:
         if not (isinstance(prompt, Sequence) and all(isinstance(part, Segment) for part in prompt)):
             raise ModelUnavailable(
                 "its plugin's `render` must return a list of Segment, as in [Segment(text)]"
+            )
+        if isinstance(renderer, TemplateRenderer) and (forced := renderer.forced_format):
+            log.warning(
+                "%s loses its text in vLLM without --chat-template-content-format %s", self.id, forced
             )
         return renderer
 

@@ -26,14 +26,23 @@ class Model:
     # The template options, each with its values, the default first. None: the template decides.
     options: Mapping[str, Sequence[object] | None] | None = None
 
+    @property
+    def default_options(self) -> Json:
+        return {name: values[0] for name, values in (self.options or {}).items() if values}
+
 
 class ModelFiles(ABC):
     """One model's files, from a folder or the hub. A file is fetched when it is first asked for."""
 
+    model: Model  # whose files they are
     brief = False  # the process ends after a few counts, so a quick start matters more than speed
 
     @abstractmethod
     def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def glob(self, pattern: str) -> list[str]:
+        """The sorted names of the files at the top that match a shell pattern. None of them is fetched."""
 
     @abstractmethod
     def path(self, name: str) -> Path:
@@ -53,3 +62,8 @@ class ModelFiles(ABC):
     def json(self, name: str) -> Json:
         value: Json = json.loads(self.text(name))
         return value
+
+    @property
+    def config(self) -> Json:
+        """Its config.json, or {} if it has none."""
+        return self.json("config.json") if "config.json" in self else {}

@@ -1,13 +1,12 @@
 """What a prompt format cannot write, and how a conversation is fitted to it without losing text."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Literal
 
-from tokentell.conversation import Conversation, Message
+from tokentell.conversation import Conversation, Message, Tool
 from tokentell.errors import Uncountable
 from tokentell.options import EngineType
+from tokentell.plugin import fitting
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,18 @@ class Quirks:
     results: bool = True  # tool results; else they are refused
     stray_results: bool = True  # a result after a turn that made no call; else it is refused
     named_results: bool = False  # a result is signed with its tool's name
+    tools: bool = True  # else a count leaves them out, and a generation is refused
+    calls: bool = True  # likewise
+    bare_tools: bool = True  # a tool with no description or schema; else it gets empty ones
+    any_call_id: bool = True  # else an id is made nine letters and digits
+    any_turn_order: bool = True  # else a short message is put in wherever users and answers do not alternate
+    system_in_loops: bool = (
+        True  # system text when the last message is not a user's; else it is a user message
+    )
+    optional_reasoning: bool = True  # else an assistant message that has none is given ""
     writes_tool_choice: bool = False  # the renderer is given it
     writes_response_format: tuple[EngineType, ...] = ()  # likewise, for the engines that write it
+    writes_prefill: bool = False  # it ends a prefill itself; else its prompt is cut after the last text
     # The role of the message that must follow a final assistant message, or else no reply is opened.
     reply_needs: Literal["", "user", "system"] = ""
     # What vLLM does with `continue_final_message`. Unless it obeys, it is told where to cut the prompt.
@@ -38,6 +47,11 @@ class Quirks:
     turn_start: str = ""
     # What it may look for in later turns: a user message, and an assistant's with no calls.
     looks_ahead_for: tuple[Literal["user", "answer"], ...] = ("user", "answer")
+
+    @property
+    def left_out(self) -> list[str]:
+        """Which of "tools" and "calls" the format has no place for."""
+        return [name for name in ("tools", "calls") if not getattr(self, name)]
 
     def adapt(self, conversation: Conversation) -> Conversation:
         """Fit a conversation to the format, or raise `Uncountable` for what it cannot write."""
@@ -53,10 +67,19 @@ class Quirks:
                     message = replace(message, parts=(), reasoning="")
             elif message.role == "tool":
                 self._check_result(message, after_calls)
-            elif message.role == "system" and not (self.later_system if messages else self.leading_system):
-                message = _as_reminder(message)
-            messages.append(message)
-        return Conversation(tuple(messages if self.adjacent_users else _merged(messages)), conversation.tools)
+            elif message.role == "system" and not self._writes_system(conversation, is_later=bool(messages)):
+                message = fitting.as_reminder(message)
+            messages.append(message if self.any_call_id else fitting.with_short_ids(message))
+        if not self.adjacent_users:
+            messages = list(fitting.merged(messages))
+        if not self.any_turn_order:
+            messages = list(fitting.alternating(messages))
+        tools = conversation.tools if self.bare_tools else tuple(map(Tool.filled_in, conversation.tools))
+        return Conversation(tuple(messages), tools)
+
+    def _writes_system(self, conversation: Conversation, is_later: bool) -> bool:
+        has_place = self.later_system if is_later else self.leading_system
+        return has_place and (self.system_in_loops or conversation.messages[-1].role == "user")
 
     def _check_result(self, result: Message, after_calls: bool) -> None:
         if not self.results:
@@ -75,17 +98,3 @@ def stray_result(result: Message) -> Uncountable:
 
 def _cannot_write(message: Message, what: str) -> Uncountable:
     return Uncountable(f"{message.path}: this model's chat template cannot write {what}")
-
-
-def _as_reminder(message: Message) -> Message:
-    text = f"<system-reminder>\n{message.text}\n</system-reminder>"
-    return replace(message, role="user", parts=(text, *message.images))
-
-
-def _merged(messages: list[Message]) -> Iterator[Message]:
-    for role, group in groupby(messages, lambda message: message.role):
-        run = list(group)
-        if role == "user" and len(run) > 1:
-            images = (image for message in run for image in message.images)
-            run = [replace(run[0], parts=("\n\n".join(message.text for message in run), *images))]
-        yield from run

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from tokentell.conversation import Conversation
+from tokentell.conversation import Conversation, Json
 from tokentell.plugin.quirks import Quirks
 from tokentell.plugin.tokenizer import Segment
 
@@ -17,13 +17,25 @@ class Renderer(ABC):
     quirks = Quirks()
     option_names: Collection[str] | None = None  # the options that it reads, where it can tell
 
+    def quirks_for(self, conversation: Conversation) -> Quirks:
+        """Override it where they depend on whether there are tools. The spelling stays that of `quirks`."""
+        return self.quirks
+
     def adapt(self, conversation: Conversation) -> Conversation:
         """The conversation as this format can write it. Images stay."""
-        return self.quirks.adapt(conversation)
+        return self.quirks_for(conversation).adapt(conversation)
 
-    def engine_options(self, options: Options) -> Options:
-        """The template options as the engine is sent them."""
-        return options
+    def left_out(self, conversation: Conversation) -> list[str]:
+        """Which of "tools" and "calls" the conversation has, and its prompt will lack."""
+        return [
+            name
+            for name in self.quirks_for(conversation).left_out
+            if (conversation.tools if name == "tools" else any(m.calls for m in conversation.messages))
+        ]
+
+    def engine_fields(self, options: Options) -> Json:
+        """The fields of the engine's request that give it these template options."""
+        return {"chat_template_kwargs": options}
 
     @abstractmethod
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:

@@ -1,8 +1,7 @@
-"""The interface of the three tokenizer backends."""
+"""The interface of a tokenizer."""
 
 import codecs
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, Protocol
@@ -35,22 +34,28 @@ class IdList(list[int]):
         return self
 
 
-class Tokenizer(ABC):
+class Tokenizer:
     """Encodes exactly what it is given: no start token, no padding, no truncation."""
 
     special_in_text = True  # whether a caller's text that spells a special token becomes that token
     added_tokens: Collection[str] = ()  # all of them, if each is matched whatever stands beside it
     safe_cut: re.Pattern[str] | None = None  # matches a space before which a cut changes no token
 
+    def encode(self, text: str) -> list[int]:
+        """A text's token ids. A tokenizer of your own needs only this, or else `runs`."""
+        if type(self).runs is Tokenizer.runs:
+            raise NotImplementedError(f"{type(self).__name__} needs an `encode` method")
+        return self.token_ids([Segment(text)])
+
     def cut(self, prompt: Prompt) -> Prompt:
         """Cut a prompt into pieces to encode apart: where the tokenizer demands it, or to use every core."""
         return prompt
 
-    @abstractmethod
     def runs(self, pieces: Prompt) -> Sequence[Run]:
         """Encode the pieces that `cut` gave, giving one run for each."""
+        return [IdList(self.encode(piece.text)) for piece in pieces]
 
-    def encode(self, prompt: Prompt) -> list[int]:
+    def token_ids(self, prompt: Prompt) -> list[int]:
         return [token for run in self.runs(self.cut(prompt)) for token in run.ids]
 
     def count(self, prompt: Prompt) -> int:

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from tokentell.conversation import Conversation, Image, Message
+from tokentell.conversation import Conversation, Image
 from tokentell.errors import Uncountable
 from tokentell.options import EngineType
 from tokentell.plugin import Prompt, Quirks, Renderer, Segment
+from tokentell.plugin.fitting import GO_ON
 from tokentell.plugin.renderer import Options
 from tokentell.prompts.marks import mark
 
-_GO_ON = Message("user", ("Continue.",))
 _END = mark(0)
 
 
@@ -26,7 +26,7 @@ def with_reply_opened(conversation: Conversation, quirks: Quirks, engine: Engine
     """
     if engine == "vllm" and quirks.reply_needs != "user":
         return conversation
-    return replace(conversation, messages=(*conversation.messages, _GO_ON))
+    return replace(conversation, messages=(*conversation.messages, GO_ON))
 
 
 def render_prefill(renderer: Renderer, conversation: Conversation, options: Options) -> Prompt:

@@ -25,7 +25,7 @@ class Rendered:
         if adapted.ends_with_assistant:
             adapted = self._with_ending(adapted)
         self.conversation = adapted
-        if adapted.prefill:
+        if adapted.prefill and not model.renderer.quirks.writes_prefill:
             self.segments = render_prefill(model.renderer, adapted, options.template)
         else:
             self.segments = model.renderer.render(adapted, options.template)
@@ -49,7 +49,7 @@ class Rendered:
         if self.options.prefill and can_continue(adapted):
             ended = replace(adapted, prefill=True)
         else:
-            ended = with_reply_opened(adapted, self.model.renderer.quirks, self.options.engine)
+            ended = with_reply_opened(adapted, self.model.renderer.quirks_for(adapted), self.options.engine)
         self.ends_as_given = ended is adapted
         return ended
 

@@ -10,7 +10,7 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 
 from tokentell.errors import SettingsError
 from tokentell.options import EngineType
-from tokentell.settings.values import ModelSettings, checked_folder
+from tokentell.settings.values import REPOSITORY, ModelSettings, checked_folder
 
 
 def _text(**options: Any) -> fields.String:
@@ -39,9 +39,7 @@ class _ModelTable(_Table):
     aliases = fields.List(_text())
     like = _text()
     repository = fields.String(
-        validate=validate.Regexp(
-            r"(\w+([.-]\w+)*/)?\w+([.-]\w+)*\Z", error="Not a hub repository id, as in owner/name."
-        )
+        validate=validate.Regexp(REPOSITORY, error="Not a hub repository id, as in owner/name.")
     )
     revision = _text()
     folder = _text()

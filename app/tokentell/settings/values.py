@@ -1,6 +1,7 @@
 """The settings, once they are read."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -11,6 +12,8 @@ import platformdirs
 
 from tokentell.errors import SettingsError
 from tokentell.options import EngineType
+
+REPOSITORY = re.compile(r"(\w+([.-]\w+)*/)?\w+([.-]\w+)*\Z")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tokentell.conversation import Json
 from tokentell.errors import InvalidRequest, ModelUnavailable, Uncountable
 from tokentell.formats.body import SMALLEST_SPLIT, Body
 from tokentell.options import Thinking
-from tokentell.plugin import Family, Renderer, TemplateRenderer
+from tokentell.plugin import Family, Renderer
 from tokentell.prompts.breakdown import breakdown
 from tokentell.prompts.cache import PrefixCache
 from tokentell.prompts.preparer import Preparer
@@ -26,24 +26,21 @@ def no_text_is_lost(trial: Trial) -> None:
         prompt, texts = trial.prompt(request), re.findall(r"Qx[-_]\w+", json.dumps(request))
         return "" if prompt is None else ", ".join(text for text in texts if text not in prompt)
 
-    def writes(variable: str) -> bool:
-        """Whether the format should write this. A template with no tools at all is as its maker meant it."""
-        renderer = trial.model.renderer
-        return not isinstance(renderer, TemplateRenderer) or renderer.mentions(variable)
-
+    left_out = trial.model.renderer.quirks.left_out  # callers are told of these
     require(
         trial.model.family.quirks is None or trial.model.renderer.quirks is not Renderer.quirks,
         "Family.quirks has no effect on a renderer in code. Set `quirks` on the renderer's class.",
     )
-    cases = samples.WITHOUT_TOOLS | (samples.WITH_TOOLS if writes("tool_calls") else {}) | samples.STRAY
+    cases = samples.WITHOUT_TOOLS | ({} if "calls" in left_out else samples.WITH_TOOLS) | samples.STRAY
     for quirk, (what, messages) in cases.items():
         missing = lost({"messages": messages})
         require(
             not missing, f"Of {what}, the prompt lacks {missing}. Write it, or set Quirks({quirk}=False)."
         )
-    missing = lost({"messages": [QUESTION], "tools": TOOLS}) if writes("tools") else ""
+    missing = "" if "tools" in left_out else lost({"messages": [QUESTION], "tools": TOOLS})
     require(
-        not missing, f"The prompt lacks a tool's {missing}. Write conversation.tools, or raise Uncountable."
+        not missing,
+        f"The prompt lacks a tool's {missing}. Write conversation.tools, or set Quirks(tools=False).",
     )
     short, long = (count_text(trial.model, "Seven jars, " * times) for times in (100, 10_000))
     require(long > 50 * short > 0, "A long text counts too little. Switch the tokenizer's truncation off.")

@@ -8,7 +8,10 @@ from importlib.metadata import EntryPoint
 
 from tokentell.errors import ModelUnavailable, SettingsError
 from tokentell.models.catalogue import Catalogue
+from tokentell.models.claims import ByClaim
 from tokentell.models.discovery import GROUP, discover
+from tokentell.models.served import ServedModel
+from tokentell.plugin import Family
 from tokentell.settings import Settings, load_settings
 from tokentell.testing.properties import PROPERTIES
 from tokentell.testing.trial import CheckFailed, Trial
@@ -60,4 +63,15 @@ def checks(
     enabled = {model_id: replace(table, enabled=True) for model_id, table in settings.models.items()}
     catalogue = Catalogue(replace(settings, models=enabled), discovery)
     model_ids = [model_id for plugin in named for model_id in plugin.model_ids]
+    model_ids += [model.id for plugin in named for model in catalogue if _is_claimed(model, plugin.family)]
+    if not model_ids:
+        raise SettingsError(
+            f"plugin {name} lists no model, and claims none; add one with `tokentell models add`"
+        )
     return [Check(id_, title, run, catalogue) for id_ in model_ids for title, run in PROPERTIES.items()]
+
+
+def _is_claimed(model: ServedModel, family: Family | None) -> bool:
+    if not (family and isinstance(model.family, ByClaim)) or type(family).claims is Family.claims:
+        return False
+    return model.family.find(model.files(download=True)) is family

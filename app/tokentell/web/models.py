@@ -61,6 +61,7 @@ def _item(engines: EngineInfo, model: ServedModel) -> Json:
         "aliases": model.settings.aliases,
         "context_window": engines.context_window(model),
         "loaded": model.is_loaded,
+        "left_out": model.left_out,
         "endpoints": [*(() if model.is_closed else _COUNTING), *(GENERATION if generates else ())],
         "capabilities": {"prompt_caching": not model.is_closed, "vision": model.model.vision},
         "pricing": _pricing(model),

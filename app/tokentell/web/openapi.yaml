@@ -530,6 +530,10 @@ components:
         aliases: &strings {type: array, items: *string}
         context_window: *optionalCount
         loaded: *boolean
+        left_out:
+          description: What its prompt format has no place for. Null until that is loaded.
+          type: [array, "null"]
+          items: &leftOut {enum: [tools, calls]}
         endpoints: *strings
         capabilities: {type: object, required: [prompt_caching, vision], additionalProperties: *boolean}
         pricing:
@@ -539,13 +543,14 @@ components:
 
     Inspection:
       type: object
-      required: [model, tokens, context_window, context_share, parts, forecast]
+      required: [model, tokens, context_window, context_share, parts, left_out, forecast]
       additionalProperties: false
       properties:
         model: *string
         tokens: *count
         context_window: *optionalCount
         context_share: {type: [number, "null"]}
+        left_out: {description: What the request has and its prompt lacks., type: array, items: *leftOut}
         parts:
           type: array
           items:
@@ -601,7 +606,12 @@ components:
             type: object
             required: [tokens]
             properties:
-              {model: *string, options: {type: object}, effort: *string, tokens: *optionalCount, error: *string}
+              model: *string
+              options: {type: object}
+              effort: *string
+              tokens: *optionalCount
+              error: *string
+              left_out: {type: array, items: *leftOut}
         options: *alternatives
         prompt: *string
         ids: {type: array, items: *count}

@@ -70,9 +70,10 @@ class K3Renderer(Renderer):
         messages = tuple(map(_with_one_text, _with_results_in_call_order(adapted.messages)))
         return Conversation(messages, tuple(map(Tool.filled_in, adapted.tools)))
 
-    def engine_options(self, options: Options) -> Options:
+    def engine_fields(self, options: Options) -> Json:
         """Repeat the effort under OpenAI's name for it, the only one that vLLM's Rust front end reads."""
-        return {**options, "reasoning_effort": options["thinking_effort"]} if options["thinking"] else options
+        effort = {"reasoning_effort": options["thinking_effort"]} if options["thinking"] else {}
+        return super().engine_fields({**options, **effort})
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         thinking = options["thinking"]

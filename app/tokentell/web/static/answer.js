@@ -5,9 +5,10 @@ import { barTable, dollars, element, faint, folded, legend, number, percent } fr
 const KINDS = { system: "System", tool: "Tools", message: "Messages", image: "Images", framing: "Template" };
 const LARGEST = 8;
 
-export function summary({ tokens, model, context_window: window, context_share: share, forecast }) {
+export function summary({ tokens, model, context_window: window, context_share: share, left_out: lost, forecast }) {
   const count = element("p", {}, element("strong", { className: "figure" }, number(tokens)), ` tokens on ${model}`);
   const notes = [window && `${percent(share)} of its window of ${number(window)}.`];
+  if (lost.length) notes.push(`The chat template has no place for this request's ${lost.join(" or ")}, so the count leaves them out.`);
   if (forecast) notes.push(`${forecast.cached_tokens ? number(forecast.cached_tokens) : "None"} would be cached now.`);
   if (forecast?.uncached_input_cost_usd) {
     const without = forecast.cached_tokens ? `, in place of ${dollars(forecast.uncached_input_cost_usd)}` : "";
@@ -53,8 +54,8 @@ export function divergence(found) {
 const visible = (text) => text.replaceAll("\n", "↵");
 
 export function models(counts, chosen) {
-  return barTable(counts.map(({ model, tokens, error }) => ({
-    label: [model, " ", error && faint(error)],
+  return barTable(counts.map(({ model, tokens, error, left_out: lost }) => ({
+    label: [model, " ", error && faint(error), lost && faint(`leaves out the ${lost.join(" and ")}`)],
     kind: model === chosen ? "chosen" : "model",
     value: tokens,
     title: error,
