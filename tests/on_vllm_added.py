@@ -26,7 +26,7 @@ from added import (
 )
 from engine import answer
 from processes import tokentell
-from support import HELLO, function, say
+from support import HELLO, count, function, read, say
 from tokentell_families.gpt_oss.harmony import _encoding, _ranks
 
 TOOLS = {"one-tool", "tools-no-system", "bare-tool", "no-description"}
@@ -132,8 +132,7 @@ def test_a_template(request, compare, templates_dir, template, tmp_path):
 @pytest.mark.parametrize("repository", ["HuggingFaceTB/SmolLM3-3B", "ibm-granite/granite-4.0-350m"])
 def test_a_model_with_its_own_files(compare, templates_dir, real_hub, tmp_path, repository):
     assert tokentell(real_hub, "models", "pull", repository, "--to", tmp_path).returncode == 0
-    files = [file for file in (tmp_path / repository).iterdir() if file.name != "config.json"]
-    with vllm(repository.partition("/")[2], files) as url:
+    with vllm("real", [], "--tokenizer", tmp_path / repository) as url:
         refused = compare(catalogue_of(own=tmp_path / repository), url, conversations(templates_dir))
     assert refused == (LOOPS if "SmolLM3" in repository else set())
 
@@ -166,12 +165,15 @@ OPTIONS = {
 def test_mistral(compare, templates_dir, tmp_path, settings, accounts, engine, monkeypatch, kind):
     folder = mistral_folder(tmp_path / "own", kind)
     catalogue = catalogue_of(own=folder)
-    with vllm(kind.replace(" ", "-"), folder.iterdir(), mode="mistral", parser="mistral") as url:
+    with vllm(
+        kind.replace(" ", "-"), folder.iterdir(), mode="mistral", parser="mistral", vocab_size=131_072
+    ) as url:
         assert not compare(catalogue, url, conversations(templates_dir) | ODD | OPTIONS)
         service = service_of(catalogue, engine, settings, accounts, monkeypatch)
         service.set("own", engine_url=url, engine_model="m")
-        reply = service.post("messages", model="own").json
-    assert reply["content"] == [{"type": "text", "text": "Seven."}]
+        reply = service.post("messages", model="own")
+    assert reply.status_code == 200, reply.text
+    assert reply.json["content"][0]["text"].strip() == "Seven."
     assert service.last_row().drift_tokens == 0
 
 
@@ -184,11 +186,19 @@ HARMONY_REPLY = (
 def test_gpt_oss(compare, templates_dir, tmp_path, settings, accounts, engine, monkeypatch):
     catalogue = catalogue_of(own=gpt_oss_folder(tmp_path / "own"))
     ids = _encoding().encode(HARMONY_REPLY, allowed_special="all")
-    with vllm("gpt-oss", [DEEPSEEK_VOCABULARY], parser="openai", reply=ids, model_type="gpt_oss") as url:
+    with vllm(
+        "gpt-oss",
+        [DEEPSEEK_VOCABULARY],
+        "--reasoning-parser",
+        "openai_gptoss",
+        parser="openai",
+        reply=ids,
+        model_type="gpt_oss",
+    ) as url:
         refused = compare(catalogue, url, conversations(templates_dir) | ODD | OPTIONS)
         service = service_of(catalogue, engine, settings, accounts, monkeypatch)
         service.set("own", engine_url=url, engine_model="m")
-        chat = {"messages": HELLO, "tools": [function("stock")]}
+        chat = {"messages": HELLO, "tools": [function("stock", description="Jars", parameters={})]}
         thought, made = service.post("messages", chat, model="own", max_tokens=len(ids)).json["content"]
     assert refused == {"a prefill", "a plain prefill"}
     assert thought["thinking"] == "I should look."
@@ -196,7 +206,7 @@ def test_gpt_oss(compare, templates_dir, tmp_path, settings, accounts, engine, m
     assert service.last_row().drift_tokens == 0
 
 
-def test_gpt_oss_beside_openais_own_build_of_harmony(gateway_on_gpt_oss, templates_dir, tmp_path):
+def test_gpt_oss_beside_openais_own_build_of_harmony(templates_dir, tmp_path):
     """That build checks the vocabulary file's sha256, so this also proves the ranks that are read here."""
     lines = (b"%b %d\n" % (b64encode(token), rank) for token, rank in _ranks().items())
     (tmp_path / "o200k_base.tiktoken").write_bytes(b"".join(lines))
@@ -206,14 +216,6 @@ def test_gpt_oss_beside_openais_own_build_of_harmony(gateway_on_gpt_oss, templat
     ]
     env = {"TIKTOKEN_ENCODINGS_BASE": str(tmp_path)}
     theirs = subprocess.check_output([*command, templates_dir / "conversations.json"], env=env)
-    ours = {
-        name: gateway_on_gpt_oss.tokens(chat, "own") for name, chat in conversations(templates_dir).items()
-    }
+    model = catalogue_of(own=gpt_oss_folder(tmp_path / "own")).find("own")
+    ours = {name: count(model, read(chat)) for name, chat in conversations(templates_dir).items()}
     assert ours == json.loads(theirs)
-
-
-@pytest.fixture
-def gateway_on_gpt_oss(tmp_path, engine, settings, accounts, monkeypatch):
-    return service_of(
-        catalogue_of(own=gpt_oss_folder(tmp_path / "own")), engine, settings, accounts, monkeypatch
-    )

@@ -100,16 +100,16 @@ def vllm_rs(subject, folder):
     return running([binary, "render", folder, "--language-model-only", *_vllm_flags(subject), *flags])
 
 
-def weightless_vllm(subject, files, reply, *flags, model_type="llama"):
+def weightless_vllm(subject, files, reply, *flags, **overrides):
     """vLLM's own server, templates, parsers and prefix cache, with a stand-in that always gives `reply`."""
     shape = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 1, "num_hidden_layers": 1}
     config = {
         "architectures": ["LlamaForCausalLM"],
-        "model_type": model_type,
+        "model_type": "llama",
         "torch_dtype": "bfloat16",
         **shape,
     }
-    config |= {"vocab_size": 262_144, "max_position_embeddings": 262_144}
+    config |= {"vocab_size": 262_144, "max_position_embeddings": 262_144, **overrides}
     tokenizer_config = {"tokenizer_class": "TokenizersBackend", "eos_token": subject.end_token}
     folder = _folder(HOME / "weightless" / subject.id, files, config, tokenizer_config)
     command = [installed("vllm") / "bin/python", "-m", "vllm.entrypoints.cli.main", "serve", folder]

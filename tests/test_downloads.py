@@ -1,16 +1,18 @@
 """Model files from a stand-in hub on loopback, and from the real one."""
 
 import hashlib
+import os
 import socket
 import threading
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from conformance.check import Service
-from processes import environment, serving, tokentell, wait_for
-from support import GLM, HELLO, SMOL, model_folder
+from processes import environment, free_port, serving, tokentell, wait_for
+from support import CHATML, DEEPSEEK, GLM, HELLO, SMOL, model_folder
 
 PINNED = "cf457fa734ab149ffef225f80893eb38c6ff5cdc"
 
@@ -105,4 +107,68 @@ def test_an_operators_model_from_the_real_hub(real_hub, tmp_path):
     assert tokentell(env, "count", "-m", "t5", text=text).stdout == "7\n"  # from transformers
     assert tokentell(env | {"HF_HUB_OFFLINE": "1"}, "count", "-m", "t5", text=text).stdout == "7\n"
     fetched = {path.name for path in (tmp_path / "hub").glob("*/snapshots/*/*")}
-    assert fetched == {"tokenizer.json", "tokenizer_config.json"}
+    assert fetched == {"config.json", "tokenizer.json", "tokenizer_config.json"}
+
+
+@pytest.mark.parametrize(
+    ("repository", "tokens"), [("HuggingFaceTB/SmolLM3-3B", 17), ("ibm-granite/granite-4.0-350m", 20)]
+)
+def test_a_model_counts_by_name_from_an_empty_cache(real_hub, repository, tokens):
+    body = '{"instructions": "Be brief. /system_override", "input": "Hello"}'  # or SmolLM3 writes the date
+    for env in real_hub, real_hub | {"HF_HUB_OFFLINE": "1"}:
+        counted = tokentell(env, "count", "-m", repository, "--request", "responses", text=body)
+        assert counted.stderr == ""
+        assert int(counted.stdout) == tokens  # from transformers
+
+
+def test_adding_a_model_pins_its_commit(real_hub, tmp_path):
+    env = real_hub | {"TOKENTELL_CONFIG": str(config := tmp_path / "new.toml")}
+    added = tokentell(env, "models", "add", "HuggingFaceTB/SmolLM3-3B")
+    assert "no place for calls" in added.stdout, added.stderr
+    (snapshot,) = (tmp_path / "hub").glob("*/snapshots/*")
+    assert tomllib.loads(config.read_text())["models"]["SmolLM3-3B"]["revision"] == snapshot.name
+    assert tokentell(env | {"HF_HUB_OFFLINE": "1"}, "count", "-m", "smollm3-3b", text="jar").stdout == "1\n"
+
+
+def cache_entry(home, repository, commit, folder, names=None, branch="main"):
+    """What transformers and vLLM leave in the cache: a snapshot and a reference, and no list of files."""
+    entry = home / "hub" / f"models--{repository.replace('/', '--')}"
+    (snapshot := entry / "snapshots" / commit).mkdir(parents=True)
+    for name in os.listdir(folder) if names is None else names:  # noqa: PTH208
+        (snapshot / name).symlink_to(folder / name)
+    (entry / "refs").mkdir(exist_ok=True)
+    (entry / "refs" / branch).write_text(commit)
+
+
+def count_hello(env, name):
+    counted = tokentell(env, "count", "-m", name, "--request", "responses", text='{"input": "Hello"}')
+    return counted.stdout.strip() or counted.stderr
+
+
+HELLO_TOKENS = str(len("<user\nHello>\n<assistant"))
+
+
+@pytest.mark.parametrize("is_offline", [1, 0], ids=["offline", "no network"])
+def test_a_cache_that_another_program_filled_and_then_moved_on(tmp_path, is_offline):
+    env = environment(tmp_path, HF_HUB_OFFLINE=is_offline, HF_ENDPOINT=f"http://127.0.0.1:{free_port()}")
+    old = model_folder(tmp_path / "old", config={"eos_token": "<|im_end|>"})
+    cache_entry(tmp_path, "acme/own", "a" * 40, old)
+    assert count_hello(env, "acme/own") == HELLO_TOKENS
+    cache_entry(tmp_path, "acme/own", "b" * 40, old, ["tokenizer_config.json"])
+    assert count_hello(env, "acme/own") == HELLO_TOKENS
+    cache_entry(tmp_path, "acme/own", "c" * 40, model_folder(tmp_path / "new", "12345" + CHATML, {"a": 1}))
+    assert count_hello(env, "acme/own") == str(int(HELLO_TOKENS) + 5)
+
+
+def test_another_branchs_files_do_not_stand_in(tmp_path):
+    cache_entry(tmp_path, "acme/own", "a" * 40, folder := model_folder(tmp_path / "own"), branch="trial")
+    cache_entry(tmp_path, "acme/own", "b" * 40, folder, [])
+    assert "HF_HUB_OFFLINE is set" in count_hello(environment(tmp_path), "acme/own")
+
+
+def test_the_pinned_bytes_serve_from_under_any_commit_and_no_others_do(tmp_path, deepseek_dir):
+    repository, env = "deepseek-ai/DeepSeek-V4-Flash-0731", environment(tmp_path)
+    cache_entry(tmp_path, repository, "a" * 40, model_folder(tmp_path / "other"))
+    assert "HF_HUB_OFFLINE is set" in tokentell(env, "count", "-m", DEEPSEEK, text="Hello").stderr
+    cache_entry(tmp_path, repository, "b" * 40, deepseek_dir / repository)
+    assert tokentell(env, "count", "-m", DEEPSEEK, text="Hello").stdout == "1\n"

@@ -1,5 +1,8 @@
 """An operator's own model, whose template nobody here has read."""
 
+import json
+import re
+
 import pytest
 
 from support import (
@@ -58,13 +61,81 @@ def test_a_template_of_strictly_alternating_turns(render):
     assert render(template, LATE) == f"[user:{REMINDER('S')}\n\nU][assistant:A][user:{REMINDER('L')}\n\nV]"
     with pytest.raises(Uncountable, match=r"messages\[2\].*cannot write a tool result"):
         render(template, [*HELLO, calling(call("a")), result("a")])
-    with pytest.raises(Uncountable, match="take turns"):
-        render(template, [say("assistant", "I speak first.")])
+    assert (
+        render(template, [say("assistant", "Me first."), *HELLO])
+        == "[user:Continue.][assistant:Me first.][user:Hello]"
+    )
 
 
-def test_a_template_that_takes_only_parts(render):
-    template = "{% for m in messages %}[{% for p in m.content %}{{ p.text }}{% endfor %}]{% endfor %}"
-    assert render(template, HELLO) == "[Hello]"
+def test_a_template_that_takes_only_parts(render, caplog):
+    assert render("{% for m in messages %}[{{ m.content[0].text }}]{% endfor %}", HELLO) == "[Hello]"
+    assert "--chat-template-content-format openai" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("loop", "takes_parts"),
+    [
+        ("{% for m in messages %}{% for p in m['content'] | list %}", True),
+        ("{% set rest = messages[1:] %}{% for m in rest %}{% for p in m.content %}", True),
+        ("{% set n = namespace(a=messages) %}{% for m in n.a %}{% for p in m.content %}", True),
+        ("{% for m in messages %}{% set content = '' %}{% for p in content %}", True),
+        ("{% for m in messages %}{% set text = m.content %}{% for p in text %}", False),
+        ("{% for m in [] %}{% for p in m.content %}", False),
+    ],
+)
+def test_content_is_a_list_where_vllm_finds_a_loop_over_it(render, loop, takes_parts):
+    shown = "{% for m in messages %}{{ m.content if m.content is string else m.content[0].text + '!' }}{% endfor %}"
+    assert render(loop + "{% endfor %}{% endfor %}" + shown, HELLO) == ("Hello!" if takes_parts else "Hello")
+
+
+@pytest.mark.parametrize("name", ["reasoning_content", "reasoning", "thinking"])
+def test_reasoning_has_three_names(render, name):
+    template = PLAIN.replace("}}]", "}}{{ m.NAME }}]".replace("NAME", name))
+    assert "[assistant:AHm]" in render(
+        template, [*HELLO, say("assistant", "A", reasoning_content="Hm"), *HELLO]
+    )
+
+
+CALLS = PLAIN.replace(
+    "}}]",
+    "}}{% for c in m.tool_calls %}{{ c.id }}{{ c.function.arguments.key }}{% endfor %}{{ m.tool_call_id }}]",
+)
+LONG_ID = "call_Ab3dEf6hIj9kLm2nOp5qRs8t"
+
+
+def test_call_ids_are_shortened_for_a_template_that_insists(render):
+    template = "{% for m in messages if m.tool_call_id|length not in (0, 9) %}{{ raise_exception('nine') }}{% endfor %}"
+    messages = [*HELLO, calling(call(LONG_ID), call("abcdefgh1")), result(LONG_ID), result("abcdefgh1")]
+    assert re.fullmatch(
+        r"\[user:Hello]\[assistant:(\w{9})abcdefgh1]\[tool:ok\1]\[tool:okabcdefgh1]",
+        render(template + CALLS, messages),
+    )
+    assert LONG_ID in render(CALLS, messages)
+
+
+def test_a_user_may_follow_a_result_in_a_template_that_wants_an_answer_first(render):
+    template = (
+        "{% for m in messages if m.role == 'user' or (m.role == 'assistant' and not m.tool_calls) %}"
+        "{{ raise_exception('take turns') if (m.role == 'user') != loop.index is odd }}{% endfor %}"
+    )
+    prompt = render(template + CALLS, [*HELLO, calling(call("a")), result("a"), say("user", "Stop")])
+    assert prompt == "[user:Hello][assistant:a][tool:oka][assistant:Noted.][user:Stop]"
+
+
+def test_system_text_survives_a_template_that_writes_it_only_in_a_final_user_message(render):
+    template = CALLS.replace("messages", "messages if m.role != 'system'").replace(
+        "{{ m.content }}", "{{ messages[0].content if loop.last and m.role == 'user' }}{{ m.content }}"
+    )
+    assert render(template, [say("system", "S"), *HELLO]) == "[user:SHello]"
+    in_loop = render(template, [say("system", "S"), *HELLO, calling(call("a")), result("a")])
+    assert in_loop.startswith(f"[user:{REMINDER('S')}]")
+
+
+def test_a_processors_template(render, tmp_path):
+    (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": "P" + PLAIN}))
+    assert render(None, HELLO, tools=[function()]) == "P[user:Hello]"
+    assert render(PLAIN, HELLO) == "P[user:Hello]"
+    assert render(PLAIN, HELLO, tools=[function()]) == "[user:Hello]"
 
 
 def test_a_template_that_writes_one_call_or_else_text(render):
@@ -73,7 +144,7 @@ def test_a_template_that_writes_one_call_or_else_text(render):
         "[{{ m.tool_calls[0].function.arguments if m.tool_calls else m.content }}]{% endfor %}"
     )
     turn = say("assistant", "Wait.", tool_calls=[call("a", arguments='{"a":true}')])
-    assert render(template, [turn, result("a")]) == '[Wait.][{"a": true}][ok]'
+    assert render(template, [turn, result("a")]) == "[Wait.][{'a': True}][ok]"
     with pytest.raises(Uncountable, match="several calls in one turn"):
         render(template, [calling(call("a"), call("b"))])
 

@@ -52,9 +52,9 @@ def _encoding() -> harmony.HarmonyEncoding:
 
 
 def harmony_tokenizer(files: ModelFiles) -> Tokenizer:
-    encoding = _encoding()
-    special = {text: encoding.encode(text, allowed_special={text})[0] for text in encoding.special_tokens_set}
-    return RanksTokenizer(files, _ranks, _O200K, special)
+    texts = list(_encoding().special_tokens_set)
+    ids = _encoding().encode("".join(texts), allowed_special="all")
+    return RanksTokenizer(files, _ranks, _O200K, dict(zip(texts, ids, strict=True)))
 
 
 def _ranks() -> dict[bytes, int]:

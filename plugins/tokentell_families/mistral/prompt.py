@@ -40,7 +40,7 @@ class MistralRenderer(Renderer):
         self._validator = get_validator(vocabulary.version, ValidationMode.test)
         self._has_reasoning = getattr(instruct, "BEGIN_THINK", None) is not None
         efforts = settings and settings.reasoning_effort
-        self._efforts = [effort.value for effort in efforts.values] if efforts else []
+        self._efforts = list(map(str, efforts.values)) if efforts else []
         self.option_names = ("reasoning_effort",) if self._efforts else ()
         self.quirks = Quirks(
             later_system=False,  # it may not follow an answer or a result
