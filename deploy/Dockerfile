@@ -4,7 +4,7 @@ FROM python:3.13 AS build
 COPY setup.cfg pyproject.toml MANIFEST.in README.md LICENSE constraints.txt /src/
 COPY app /src/app
 COPY plugins /src/plugins
-RUN python -m venv /opt/tokentell && /opt/tokentell/bin/pip install --constraint /src/constraints.txt '/src[fast]'
+RUN python -m venv /opt/tokentell && /opt/tokentell/bin/pip install --constraint /src/constraints.txt '/src[fast,gpt-oss,mistral]'
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/tokentell tokentell

@@ -108,12 +108,12 @@ def small_ranks(tmp_path_factory, request):
 @given(st.lists(st.sampled_from([*"abc é\n\x00\xad", "<a>c"])).map("".join))
 def test_ranks_give_tiktokens_ids(small_ranks, text):
     ours, reference = small_ranks
-    assert ours.encode([Segment(text)]) == reference.encode(text, allowed_special="all")
-    assert ours.encode([Segment(text, special=False)]) == reference.encode_ordinary(text)
+    assert ours.token_ids([Segment(text)]) == reference.encode(text, allowed_special="all")
+    assert ours.token_ids([Segment(text, special=False)]) == reference.encode_ordinary(text)
 
 
 def test_the_longer_of_two_special_tokens_wins(small_ranks):
-    assert small_ranks[0].encode([Segment("<a>b<a>")]) == [301, 300]
+    assert small_ranks[0].token_ids([Segment("<a>b<a>")]) == [301, 300]
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_a_folder_is_a_name_in_every_command(env, folder, tmp_path):
     (body := tmp_path / "body.json").write_text(json.dumps({"messages": HELLO}))
     assert tokentell(env, "count", "-m", folder, text="jar").stdout == "3\n"
     assert tokentell(env, "inspect", "-m", f"{folder}/", body).stdout.startswith(f"{HELLO_TOKENS} tokens")
-    assert tokentell(env, "diff", "-m", folder, body, body).stdout.startswith("No divergence")
+    assert f"part at token {HELLO_TOKENS}" in tokentell(env, "diff", "-m", folder, body, body).stdout
 
 
 def test_python_takes_folders_and_repositories(folder, deepseek_dir):

@@ -80,12 +80,12 @@ def test_a_template_that_takes_only_parts(render, caplog):
         ("{% set n = namespace(a=messages) %}{% for m in n.a %}{% for p in m.content %}", True),
         ("{% for m in messages %}{% set content = '' %}{% for p in content %}", True),
         ("{% for m in messages %}{% set text = m.content %}{% for p in text %}", False),
-        ("{% for m in [] %}{% for p in m.content %}", False),
+        ("{% for x in [] %}{% for p in x.content %}", False),
     ],
 )
 def test_content_is_a_list_where_vllm_finds_a_loop_over_it(render, loop, takes_parts):
-    shown = "{% for m in messages %}{{ m.content if m.content is string else m.content[0].text + '!' }}{% endfor %}"
-    assert render(loop + "{% endfor %}{% endfor %}" + shown, HELLO) == ("Hello!" if takes_parts else "Hello")
+    shown = "{% for m in messages %}{{ m.content[0].text|default(m.content ~ '?') }}{% endfor %}"
+    assert render(loop + "{% endfor %}{% endfor %}" + shown, HELLO) == ("Hello" if takes_parts else "Hello?")
 
 
 @pytest.mark.parametrize("name", ["reasoning_content", "reasoning", "thinking"])
@@ -104,7 +104,7 @@ LONG_ID = "call_Ab3dEf6hIj9kLm2nOp5qRs8t"
 
 
 def test_call_ids_are_shortened_for_a_template_that_insists(render):
-    template = "{% for m in messages if m.tool_call_id|length not in (0, 9) %}{{ raise_exception('nine') }}{% endfor %}"
+    template = "{% for m in messages if m.tool_call_id|length % 9 %}{{ raise_exception('9') }}{% endfor %}"
     messages = [*HELLO, calling(call(LONG_ID), call("abcdefgh1")), result(LONG_ID), result("abcdefgh1")]
     assert re.fullmatch(
         r"\[user:Hello]\[assistant:(\w{9})abcdefgh1]\[tool:ok\1]\[tool:okabcdefgh1]",

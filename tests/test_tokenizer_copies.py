@@ -200,11 +200,11 @@ def test_every_copy_gives_the_same_ids(models_dir, monkeypatch, model_id):
     tokenizer = need(Catalogue(Settings(models_dir=models_dir)), model_id).tokenizer
     (encoder,) = set(all_encoders()) - set(earlier)
     prompt = [Segment("e\u1ac3\u0301 罐 jars\n\n" * 9_000 + "".join(sorted(tokenizer.added_tokens)))]
-    expected = as_key("first", tokenizer.encode, prompt)
-    assert as_key("second", tokenizer.encode, prompt) == expected
+    expected = as_key("first", tokenizer.token_ids, prompt)
+    assert as_key("second", tokenizer.token_ids, prompt) == expected
     upkeep.make_earned_copies([encoder])
-    assert as_key("second", tokenizer.encode, prompt) == expected
+    assert as_key("second", tokenizer.token_ids, prompt) == expected
     assert encoder.own["second"].keys == {"second"}
     monkeypatch.setattr(encoder_module, "LONGEST_HOLD", 0)
-    assert as_key("third", tokenizer.encode, prompt) == expected
+    assert as_key("third", tokenizer.token_ids, prompt) == expected
     assert encoder.common.keys == {"first", "second"}

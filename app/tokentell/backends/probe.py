@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from tokentell.conversation import Conversation, Message, Tool, ToolCall
-from tokentell.errors import ModelUnavailable, Uncountable
+from tokentell.errors import ModelUnavailable, OverLimit, Uncountable
 from tokentell.plugin.quirks import Quirks
 
 Render = Callable[[Conversation, Quirks], str]
@@ -64,7 +64,7 @@ class _Probe:
         """The prompt, or "" if the conversation is refused."""
         try:
             return self.render(quirks.adapt(Conversation(messages, self.tools)), quirks)
-        except Uncountable:
+        except (Uncountable, OverLimit):
             return ""
 
     def writes(self, quirks: Quirks, messages: Messages) -> bool:

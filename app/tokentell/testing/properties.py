@@ -115,7 +115,7 @@ def every_option_can_be_set(trial: Trial) -> None:
     listed = [{name: value} for name, values in (model.model.options or {}).items() for value in values or ()]
     switched = (Thinking("off"), Thinking("adaptive"), Thinking("on", "low"), Thinking("on", "max"))
     declared = [other.options for other in model.family.models]
-    if type(model.family).options is not Family.options and None not in declared:
+    if declared and None not in declared and type(model.family).options is not Family.options:
         given = {name for thinking in switched for name in model.family.options(thinking)}
         unknown = given.difference(*filter(None, declared))
         require(not unknown, f"Family.options gives {unknown}, which is dropped. List it in Model.options.")
