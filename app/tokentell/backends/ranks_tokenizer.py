@@ -22,26 +22,30 @@ class _Codec(NamedTuple):
     token_bytes: Callable[[int], bytes]
 
 
+def _read_ranks(path: Path) -> Ranks:
+    words = path.read_bytes().split()
+    return dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
+
+
 class RanksTokenizer(SplittingTokenizer):
     """Encodes tiktoken ranks with the tokenizers library, or with tiktoken in a brief process.
 
     Both give the same ids. tiktoken starts five times as fast, and runs a tenth as fast.
-    `ranks` is the name of a file in tiktoken's format, or a function that returns them.
+    `read` gets the ranks from the named file, or with no name from elsewhere.
     """
 
     def __init__(
         self,
         files: ModelFiles,
-        ranks: str | Callable[[], Ranks],
+        name: str | None,
         pattern: str,
         special_tokens: Mapping[str, int],
+        read: Callable[..., Ranks] = _read_ranks,
     ) -> None:
         super().__init__(special_tokens)
-        backend = _on_tiktoken if files.brief else _on_tokenizers
-        if isinstance(ranks, str):
-            self._codec = files.shared(_from_file, ranks, backend=backend, pattern=pattern)
-        else:
-            self._codec = files.shared(_from_function, read=ranks, backend=backend, pattern=pattern)
+        self._codec = files.shared(
+            _load, *filter(None, [name]), read=read, pattern=pattern, brief=files.brief
+        )
 
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
         return self._codec.encode(texts)
@@ -50,17 +54,8 @@ class RanksTokenizer(SplittingTokenizer):
         return self._special_bytes.get(token) or self._codec.token_bytes(token)
 
 
-def _from_file(path: Path, backend: Callable[[Ranks, str], _Codec], pattern: str) -> _Codec:
-    words = path.read_bytes().split()
-    return backend(
-        dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True)), pattern
-    )
-
-
-def _from_function(
-    read: Callable[[], Ranks], backend: Callable[[Ranks, str], _Codec], pattern: str
-) -> _Codec:
-    return backend(read(), pattern)
+def _load(*paths: Path, read: Callable[..., Ranks], pattern: str, brief: bool) -> _Codec:
+    return (_on_tiktoken if brief else _on_tokenizers)(read(*paths), pattern)
 
 
 def _on_tokenizers(ranks: Ranks, pattern: str) -> _Codec:

@@ -54,7 +54,7 @@ def _encoding() -> harmony.HarmonyEncoding:
 def harmony_tokenizer(files: ModelFiles) -> Tokenizer:
     texts = list(_encoding().special_tokens_set)
     ids = _encoding().encode("".join(texts), allowed_special="all")
-    return RanksTokenizer(files, _ranks, _O200K, dict(zip(texts, ids, strict=True)))
+    return RanksTokenizer(files, None, _O200K, dict(zip(texts, ids, strict=True)), _ranks)
 
 
 def _ranks() -> dict[bytes, int]:
