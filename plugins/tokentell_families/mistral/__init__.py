@@ -1,23 +1,11 @@
 """Mistral's models in their own format. vLLM passes over their chat templates, and uses mistral-common."""
 
-from importlib.util import find_spec
-
-from tokentell.plugin import (
-    Family,
-    ModelFiles,
-    ModelUnavailable,
-    Options,
-    Renderer,
-    TextOnly,
-    Thinking,
-    Tokenizer,
-)
-
-_NEEDS_EXTRA = "it takes the mistral-common library; install that with `pip install 'tokentell[mistral]'`"
+from tokentell.plugin import ModelFiles, Options, Renderer, Thinking, Tokenizer
+from tokentell_families.library import OnLibrary
 
 
-class Mistral(Family):
-    engines = ("vllm",)
+class Mistral(OnLibrary):
+    module, extra = "mistral_common", "mistral"
 
     def claims(self, files: ModelFiles) -> bool:
         """vLLM does use the template of a copy whose weights are only in transformers' format."""
@@ -25,18 +13,12 @@ class Mistral(Family):
             return False
         return bool(files.glob("consolidated*.safetensors")) or not files.glob("*.safetensors")
 
-    def tokenizer(self, files: ModelFiles) -> Tokenizer:
-        if not find_spec("mistral_common"):
-            if "tokenizer.json" in files:
-                return super().tokenizer(files)
-            raise ModelUnavailable(_NEEDS_EXTRA)
+    def library_tokenizer(self, files: ModelFiles) -> Tokenizer:
         from tokentell_families.mistral.vocabulary import mistral_tokenizer
 
         return mistral_tokenizer(files, _vocabulary(files))
 
-    def renderer(self, files: ModelFiles) -> Renderer:
-        if not find_spec("mistral_common"):
-            raise TextOnly(_NEEDS_EXTRA)
+    def library_renderer(self, files: ModelFiles) -> Renderer:
         from tokentell_families.mistral.prompt import MistralRenderer
         from tokentell_families.mistral.vocabulary import load
 
