@@ -22,6 +22,7 @@ _ANSWERED = [*HELLO, _TALKING, result("toolu_01", '{"jars":7}'), say("assistant"
 ODD = {
     "no message": {"messages": []},
     "only system text": {"messages": [say("system", "Only this.")]},
+    "only system text and tools": {"messages": [say("system", "Only this.")], "tools": _TOOLS},
     "the assistant first": {"messages": [say("assistant", "I speak first."), *HELLO]},
     "two answers": {"messages": [*HELLO, say("assistant", "One."), say("assistant", "Two."), *HELLO]},
     "an answer in parts": {"messages": [*HELLO, say("assistant", text_parts("One.", "Two.")), *HELLO]},

@@ -4,6 +4,7 @@ The request that the service forwards must give vLLM the very ids that were coun
 """
 
 import json
+import re
 import subprocess
 from base64 import b64encode
 from contextlib import contextmanager
@@ -64,6 +65,13 @@ def render(url, body):
     return reply.json()["token_ids"] if reply.is_success else reply.text
 
 
+def lost_words(chat, prompt):
+    """The words of its texts, and the names of its tools, that a prompt lacks."""
+    conversation = read(chat)
+    words = re.findall("[A-Za-z]+", " ".join(message.text for message in conversation.messages))
+    return [word for word in (*words, *(tool.name for tool in conversation.tools)) if word not in prompt]
+
+
 @pytest.fixture
 def compare(engine, settings, accounts, monkeypatch):
     """Generate each request on the model "own", and give the names of those that are refused."""
@@ -88,6 +96,7 @@ def compare(engine, settings, accounts, monkeypatch):
                 assert (
                     reply.json["usage"]["prompt_tokens"] == service.tokens(chat, "own") == inspected["tokens"]
                 )
+                assert not lost_words(chat, "".join(tokenizer.pieces(inspected["ids"]))), name
             else:
                 refused.add(name)
                 assert "error" in inspected or inspected["left_out"], reply.text

@@ -13,7 +13,20 @@ from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from openai_harmony import load_harmony_encoding
 
 from added import catalogue_of, conversations, gpt_oss_folder, mistral_folder, service_of
-from support import HELLO, byte_tokenizer, count, folder_model, function, model_folder, prompt_text, read, say
+from support import (
+    HELLO,
+    byte_tokenizer,
+    call,
+    calling,
+    count,
+    folder_model,
+    function,
+    model_folder,
+    prompt_text,
+    read,
+    result,
+    say,
+)
 from tokentell import Counter, ModelSettings, Settings, Uncountable
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.discovery import GROUP, discover
@@ -93,8 +106,16 @@ def test_the_effort_is_one_that_the_model_has(service, name, effort, sent):
     assert service.engine.last.get("reasoning_effort") == sent
 
 
+@pytest.mark.parametrize("name", ["tekken", "pieces"])
+def test_half_an_emoji_in_a_json_result(service, name):
+    chat = {"messages": [*HELLO, calling(call("a")), result("a", '{"a": "\\ud83d"}')]}
+    assert service.post("chat", chat, model=name).status_code == 200
+    sent = service.engine.last["messages"][-1]["content"]
+    assert sent == ('{"a": "\ufffd"}' if name == "tekken" else chat["messages"][-1]["content"])
+
+
 def test_tools_that_would_hold_harmony_up_are_refused(claimed):
-    for description in "a" * 100_000, " " * 100_000, "a " * 600_000:
+    for description in "a" * 100_000, " " * 100_000, "\u00a0 " * 50_000, "\n " * 50_000, "a " * 600_000:
         with pytest.raises(Uncountable, match="tools: in the Harmony format"):
             prompt_text(
                 claimed.find("oss"), {"messages": HELLO, "tools": [function(description=description)]}

@@ -1,6 +1,7 @@
 """Model files from a stand-in hub on loopback, and from the real one."""
 
 import hashlib
+import json
 import os
 import socket
 import threading
@@ -172,3 +173,11 @@ def test_the_pinned_bytes_serve_from_under_any_commit_and_no_others_do(tmp_path,
     assert "HF_HUB_OFFLINE is set" in tokentell(env, "count", "-m", DEEPSEEK, text="Hello").stderr
     cache_entry(tmp_path, repository, "b" * 40, deepseek_dir / repository)
     assert tokentell(env, "count", "-m", DEEPSEEK, text="Hello").stdout == "1\n"
+
+
+def test_part_of_a_repository_is_not_taken_for_all_of_it_while_the_hub_can_be_asked(tmp_path):
+    cache_entry(tmp_path, "acme/own", "a" * 40, model_folder(tmp_path / "own", config={"a": 1}))
+    (config := tmp_path / "c.toml").write_text('[models.own]\nrepository = "acme/own"')
+    for is_offline, state in (0, "missing"), (1, "ready"):
+        env = environment(tmp_path, HF_HUB_OFFLINE=is_offline, TOKENTELL_CONFIG=config)
+        assert json.loads(tokentell(env, "models", "--json").stdout)[-1]["state"] == state

@@ -100,6 +100,14 @@ CALLS = PLAIN.replace(
     "}}]",
     "}}{% for c in m.tool_calls %}{{ c.id }}{{ c.function.arguments.key }}{% endfor %}{{ m.tool_call_id }}]",
 )
+IN_FIRST_USER = PLAIN.replace("messages", "messages if m.role != 'system'").replace(
+    "{{ m.content }}",
+    "{{ messages[0].content if loop.first and messages[0].role == 'system' }}{{ m.content }}",
+)
+FIRST_SYSTEM_ONLY = PLAIN.replace(
+    "messages",
+    "messages if m.role != 'system' or m is sameas(messages|selectattr('role', 'eq', 'system')|first)",
+)
 LONG_ID = "call_Ab3dEf6hIj9kLm2nOp5qRs8t"
 
 
@@ -129,6 +137,34 @@ def test_system_text_survives_a_template_that_writes_it_only_in_a_final_user_mes
     assert render(template, [say("system", "S"), *HELLO]) == "[user:SHello]"
     in_loop = render(template, [say("system", "S"), *HELLO, calling(call("a")), result("a")])
     assert in_loop.startswith(f"[user:{REMINDER('S')}]")
+
+
+@pytest.mark.parametrize(
+    ("template", "messages", "expected"),
+    [
+        (IN_FIRST_USER, [say("system", "S")], f"[user:{REMINDER('S')}]"),
+        (IN_FIRST_USER, [say("system", "S"), *HELLO], "[user:SHello]"),
+        (FIRST_SYSTEM_ONLY, LATE, f"[system:S][user:U][assistant:A][user:{REMINDER('L')}][user:V]"),
+        (
+            "{{ raise_exception('no') if messages[0].role != 'system' }}" + PLAIN,
+            HELLO,
+            "[system:][user:Hello]",
+        ),
+    ],
+)
+def test_system_messages_in_templates_that_are_particular(render, template, messages, expected):
+    assert render(template, messages) == expected
+
+
+def test_tools_that_are_written_only_in_a_system_message(render):
+    template = "{{ tools[0].function.name if tools and messages[0].role == 'system' }}" + PLAIN
+    assert render(template, HELLO, tools=[function("stock")]) == "stock[system:][user:Hello]"
+    assert render(template, HELLO) == "[user:Hello]"
+
+
+def test_what_a_template_refuses_is_not_said_to_be_left_out(tmp_path):
+    template = "{{ raise_exception('no') if tools or messages|selectattr('tool_calls')|list }}" + PLAIN
+    assert folder_model(model_folder(tmp_path, template)).renderer.quirks.left_out == []
 
 
 def test_a_processors_template(render, tmp_path):

@@ -2,13 +2,14 @@
 
 from tokentell.plugin import Family, ModelFiles, Renderer, TextOnly
 
-# The architectures for which vLLM 0.36 passes over the chat template.
+# The architectures for which vLLM 0.36 has a renderer of its own.
 _ARCHITECTURES = {
     "DeepseekV32ForCausalLM",
     "DeepseekV41ForCausalLM",
     "DeepseekV4ForCausalLM",
     "DeepseekV4ForConditionalGeneration",
     "ErgoForCausalLM",
+    "HYV4VLForConditionalGeneration",
     "Inkling2ForConditionalGeneration",
     "Inkling2LoopForConditionalGeneration",
     "InklingForCausalLM",
@@ -28,7 +29,7 @@ class Untemplated(Family):
 
     def renderer(self, files: ModelFiles) -> Renderer:
         raise TextOnly(
-            f"vLLM does not use the chat template of a {_kind(files)} model, but an encoder of its own. "
+            f"vLLM does not use the chat template of a {_kind(files)} model, but code of its own. "
             "Give it `like` if it has a listed model's format, or install a plugin for it"
         )
 

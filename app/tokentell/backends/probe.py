@@ -18,8 +18,9 @@ Messages = tuple[Message, ...]
 _MARK = re.compile(r"Qx\d")
 _SYSTEM, _USER, _NEXT_USER = Message("system", ("Qx0",)), Message("user", ("Qx1",)), Message("user", ("Qx2",))
 _REPLY, _NEXT_REPLY = Message("assistant", ("Qx3",)), Message("assistant", ("Qx4",))
+_REMINDER = Message("system", ("Qx8",))
 _SCHEMA = {"type": "object", "properties": {"key": {"type": "string", "description": "A key"}}}
-_TOOL = Tool("lookup", "Looks Qx9 up", _SCHEMA | {"required": ["key"]})
+_TOOL = Tool("lookupQx9", "Looks a key up", _SCHEMA | {"required": ["key"]})
 
 
 def _loop(*call_ids: str) -> Messages:
@@ -38,7 +39,12 @@ _SPELLINGS = {"optional_reasoning": False, "empty_text_beside_calls": True, "nam
 _TRIALS: dict[str, list[Messages]] = {
     "adjacent_users": [(_USER, _NEXT_USER)],
     "leading_system": [(_SYSTEM, _USER), (_SYSTEM, _USER, _REPLY, _NEXT_USER)],
-    "later_system": [(_USER, _REPLY, _SYSTEM, _NEXT_USER), (_USER, _REPLY, _NEXT_USER, _SYSTEM)],
+    "later_system": [
+        (_USER, _REPLY, _REMINDER, _NEXT_USER),
+        (_USER, _REPLY, _NEXT_USER, _REMINDER),
+        (_SYSTEM, _USER, _REPLY, _REMINDER, _NEXT_USER),
+    ],
+    "system_alone": [(_SYSTEM,)],
     "stray_results": [(_USER, _REPLY, _RESULT)],
 }
 # These are switched off only if that mends the failure.
@@ -68,13 +74,14 @@ class _Probe:
             return ""
 
     def writes(self, quirks: Quirks, messages: Messages) -> bool:
-        """Whether the prompt has every text in order, and every call if the template has calls at all.
+        """Whether the prompt has every text in order, and the tool and the calls if the template has any.
 
         The first system text may stand anywhere, since some formats put it in the last user message.
         """
         found = dict.fromkeys(_MARK.findall(self.prompt(quirks, messages)))
         texts = [text for message in messages for text in message.texts]
         others = [call.arguments["key"] for message in messages if quirks.calls for call in message.calls]
+        others += ["Qx9"] if self.tools and quirks.tools else []
         others += [texts.pop(0)] if messages[0] is _SYSTEM else []
         return [mark for mark in found if mark in texts] == texts and all(mark in found for mark in others)
 
@@ -85,11 +92,11 @@ class _Probe:
 def _spelling(plain: _Probe, with_tools: _Probe, takes_parts: bool) -> Quirks:
     """Find how a message has to be spelled, which every other trial depends on."""
     quirks = Quirks(plain_text=not takes_parts, text_parts=False, empty_text_beside_calls=False)
-    if not plain.writes(quirks, (_USER,)):
-        if not plain.writes(other_format := replace(quirks, plain_text=takes_parts), (_USER,)):
-            plain.render(Conversation((_USER,)), quirks)  # if it raises, that is the better message
-            raise ModelUnavailable("its chat template does not write a user's text; mend the template")
-        quirks = other_format
+    candidates = quirks, replace(quirks, plain_text=takes_parts), replace(quirks, optional_system=False)
+    if not (working := [own for own in candidates if plain.writes(own, (_USER,))]):
+        plain.render(Conversation((_USER,)), quirks)  # if it raises, that is the better message
+        raise ModelUnavailable("its chat template does not write a user's text; mend the template")
+    quirks = working[0]
     for flag, value in _SPELLINGS.items():
         mended = _with_flag(quirks, flag, value)
         if any(
@@ -104,16 +111,20 @@ def _spelling(plain: _Probe, with_tools: _Probe, takes_parts: bool) -> Quirks:
 
 
 def _layout(probe: _Probe, quirks: Quirks) -> Quirks:
+    if probe.is_mended(quirks, with_system := replace(quirks, optional_system=False), [(_USER,)]):
+        quirks = with_system  # it writes the tools only in a system message
     loop = probe.prompt(quirks, (_USER, *_LOOP))
+    # What the template refuses is not left out: the caller hears of it.
+    greeting, calling = probe.prompt(quirks, (_USER,)), loop or probe.prompt(quirks, (_USER, _CALLING))
     quirks = replace(
         quirks,
-        tools=not probe.tools or bool(re.search("Qx9|lookup", probe.prompt(quirks, (_USER,)))),
+        tools=not (probe.tools and greeting) or "Qx9" in greeting,
         bare_tools=not probe.tools or bool(_Probe(probe.render, (Tool("f"),)).prompt(quirks, (_USER,))),
-        calls="Qx5" in (loop or probe.prompt(quirks, (_USER, _CALLING))),
+        calls=not calling or "Qx5" in calling,
         results="Qx7" in loop,
         reply_needs="" if _opens_reply_after_assistant(probe, quirks) else "user",
     )
-    if probe.tools and not probe.prompt(quirks, (_USER,)):  # it refuses tools, so nothing more can be told
+    if not greeting:  # it refuses tools, so nothing more can be told
         return quirks
     for flag, trials in _TRIALS.items():
         quirks = _with_flag(quirks, flag, all(probe.writes(quirks, trial) for trial in trials))

@@ -14,13 +14,14 @@ from tokentell.models.by_name import AnyModel
 from tokentell.models.claims import ByClaim
 from tokentell.models.served import ServedModel
 from tokentell.models.status import Status, load_status
-from tokentell.plugin import Family, TemplateRenderer
+from tokentell.plugin import Family, TemplateRenderer, Thinking
 from tokentell.settings import load_settings
 
 _IF_NOT = {
     "leading_system": "system text is sent as a user message",
     "later_system": "a later system message is sent as a user message",
     "system_in_loops": "in a tool loop, system text is sent as a user message",
+    "optional_system": "a conversation with no system message is given an empty one",
     "adjacent_users": "adjacent user messages are joined",
     "any_turn_order": "a short message is put in where users and answers do not alternate",
     "text_beside_calls": "the text beside a call is sent as a message of its own",
@@ -104,10 +105,8 @@ def _findings(model: ServedModel, status: Status) -> Iterator[str]:
         yield f"It counts only text: {status.problem}"
         return
     yield "Format: its chat template" if type(family) is Family else f"Format: {type(family).__name__}'s"
-    if options := sorted(
-        n for n in model.model.options or model.renderer.option_names or () if not n.endswith("_token")
-    ):
-        yield f"Options: {', '.join(options)}"
+    if switched := sorted(filter(model.has_option, model.thinking_options(Thinking("on", "high")))):
+        yield f"Thinking: a request sets {' and '.join(switched)}"
     if isinstance(model.renderer, TemplateRenderer) and (forced := model.renderer.forced_format):
         yield f"Note: vLLM has to be started with --chat-template-content-format {forced}"
     if status.left_out:

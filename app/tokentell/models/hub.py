@@ -12,7 +12,6 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-from tokentell.backends.config import CONFIG
 from tokentell.errors import ModelUnavailable, NotDownloaded
 from tokentell.plugin import Model
 
@@ -45,9 +44,7 @@ class Repository:
         """All its files, or the cached ones where the hub cannot be asked for the list."""
         if (listed := self._listed(self.commit)) is not None:
             return listed
-        cached = self._cached(self.commit)
-        has_served = not cached.isdisjoint((CONFIG, "tekken.json"))  # some program has loaded a tokenizer
-        if (has_served and not self._download) or (cached and not self._is_in_reach()):
+        if (cached := self._cached(self.commit)) and not self._is_in_reach():
             return cached
         with self._fetching("the list of files"):
             self._probe()

@@ -33,6 +33,8 @@ class Quirks:
     system_in_loops: bool = (
         True  # system text when the last message is not a user's; else it is a user message
     )
+    system_alone: bool = True  # system text with no other message; else it is a user message
+    optional_system: bool = True  # else a conversation that has no system message is given an empty one
     optional_reasoning: bool = True  # else an assistant message that has none is given ""
     writes_tool_choice: bool = False  # the renderer is given it
     writes_response_format: tuple[EngineType, ...] = ()  # likewise, for the engines that write it
@@ -70,6 +72,8 @@ class Quirks:
             elif message.role == "system" and not self._writes_system(conversation, is_later=bool(messages)):
                 message = fitting.as_reminder(message)
             messages.append(message if self.any_call_id else fitting.with_short_ids(message))
+        if not (self.optional_system or messages[0].role == "system"):
+            messages.insert(0, Message("system"))
         if not self.adjacent_users:
             messages = list(fitting.merged(messages))
         if not self.any_turn_order:
@@ -78,6 +82,8 @@ class Quirks:
         return Conversation(tuple(messages), tools)
 
     def _writes_system(self, conversation: Conversation, is_later: bool) -> bool:
+        if len(conversation.messages) == 1 and not self.system_alone:
+            return False
         has_place = self.later_system if is_later else self.leading_system
         return has_place and (self.system_in_loops or conversation.messages[-1].role == "user")
 

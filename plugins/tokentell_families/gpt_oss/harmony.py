@@ -43,7 +43,7 @@ _EFFORTS |= {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 _START, _CHANNEL, _MESSAGE = Segment("<|start|>"), Segment("<|channel|>"), Segment("<|message|>")
 _END, _CALL = Segment("<|end|>"), Segment("<|call|>")
 _MOST_TOOL_BYTES, _MOST_WORK = 1_000_000, 60_000**2  # about a second each
-_LONG_RUN = re.compile(rb"\S{200,}|\s{200,}")
+_RUN = re.compile(r"(?:\s|\\[fnrt]|\\u000b)++|\S++")  # of white space or of the rest, in JSON text
 
 
 @cache
@@ -132,7 +132,7 @@ def _system_text(effort: str, has_tools: bool) -> str:
 def _developer_text(instructions: str, tools: tuple[Tool, ...]) -> str:
     sections = [_instructions(instructions)] if instructions else []
     if tools:
-        _check_size(json.dumps([tool.definition for tool in tools], ensure_ascii=False).encode())
+        _check_size(json.dumps([tool.definition for tool in tools], ensure_ascii=False))
         described = [harmony.ToolDescription.new(t.name, t.description or "", t.parameters) for t in tools]
         content = harmony.DeveloperContent.new().with_function_tools(described)
         sections.append(
@@ -145,9 +145,10 @@ def _instructions(text: str) -> str:
     return f"# Instructions\n\n{text}"
 
 
-def _check_size(tools: bytes) -> None:
+def _check_size(tools: str) -> None:
     """The library holds every thread up while it encodes, for a time that squares with a word's length."""
-    if len(tools) > _MOST_TOOL_BYTES or sum(len(run) ** 2 for run in _LONG_RUN.findall(tools)) > _MOST_WORK:
+    is_too_long = len(tools.encode()) > _MOST_TOOL_BYTES
+    if is_too_long or sum(len(run.encode()) ** 2 for run in _RUN.findall(tools)) > _MOST_WORK:
         raise Uncountable(
             f"tools: in the Harmony format they may take {_MOST_TOOL_BYTES:,} bytes, with no unbroken run of "
             "tens of thousands of characters"

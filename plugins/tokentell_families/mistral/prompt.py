@@ -5,7 +5,9 @@ notes each text in place of encoding it. That gives the prompt's segments exactl
 """
 
 import copy
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -65,7 +67,7 @@ class MistralRenderer(Renderer):
                 replace(message, reasoning="") if message.reasoning else message for message in messages
             )
         if not self.quirks.text_beside_calls:
-            messages = tuple(_with_calls_apart(messages))
+            messages = tuple(map(_with_whole_characters, _with_calls_apart(messages)))
         return replace(adapted, messages=messages)
 
     def engine_fields(self, options: Options) -> Json:
@@ -133,6 +135,16 @@ def _with_calls_apart(messages: tuple[Message, ...]) -> Iterator[Message]:
         if message.calls and before.role == "assistant":
             yield replace(GO_ON, path=message.path)
         yield message
+
+
+def _with_whole_characters(message: Message) -> Message:
+    """Mend half an emoji in a result's JSON. Before version 7 the library unescapes it, and then fails."""
+    if message.role == "tool" and "\\ud" in message.text.lower():
+        with suppress(ValueError, RecursionError):
+            text = json.dumps(json.loads(message.text), ensure_ascii=False)
+            mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return replace(message, parts=(mended, *message.images))
+    return message
 
 
 def _without_images(message: Message) -> Message:
