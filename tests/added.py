@@ -23,6 +23,7 @@ ODD = {
     "no message": {"messages": []},
     "only system text": {"messages": [say("system", "Only this.")]},
     "only system text and tools": {"messages": [say("system", "Only this.")], "tools": _TOOLS},
+    "a loop with no user": {"messages": [say("system", "Count jars."), *_ANSWERED[1:3]], "tools": _TOOLS},
     "the assistant first": {"messages": [say("assistant", "I speak first."), *HELLO]},
     "two answers": {"messages": [*HELLO, say("assistant", "One."), say("assistant", "Two."), *HELLO]},
     "an answer in parts": {"messages": [*HELLO, say("assistant", text_parts("One.", "Two.")), *HELLO]},

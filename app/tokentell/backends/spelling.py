@@ -65,9 +65,9 @@ def _content(message: Message, quirks: Quirks) -> str | list[Json] | None:
     texts = message.texts
     if message.calls and not (texts or quirks.empty_text_beside_calls):
         return None
-    if not quirks.plain_text or (len(texts) > 1 and quirks.text_parts):
-        return [_text_part(text) for text in (texts if message.parts else [""])]
-    return "\n".join(texts)
+    if len(texts) > 1 and quirks.text_parts:
+        return list(map(_text_part, texts))
+    return "\n".join(texts) if quirks.plain_text else [_text_part("\n".join(texts))]
 
 
 def _parts_with_images(message: Message, quirks: Quirks) -> list[Json]:

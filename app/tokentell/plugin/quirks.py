@@ -33,7 +33,7 @@ class Quirks:
     system_in_loops: bool = (
         True  # system text when the last message is not a user's; else it is a user message
     )
-    system_alone: bool = True  # system text with no other message; else it is a user message
+    system_alone: bool = True  # system text where no user speaks; else it is a user message
     optional_system: bool = True  # else a conversation that has no system message is given an empty one
     optional_reasoning: bool = True  # else an assistant message that has none is given ""
     writes_tool_choice: bool = False  # the renderer is given it
@@ -82,7 +82,7 @@ class Quirks:
         return Conversation(tuple(messages), tools)
 
     def _writes_system(self, conversation: Conversation, is_later: bool) -> bool:
-        if len(conversation.messages) == 1 and not self.system_alone:
+        if not (self.system_alone or is_later or any(m.role == "user" for m in conversation.messages)):
             return False
         has_place = self.later_system if is_later else self.leading_system
         return has_place and (self.system_in_loops or conversation.messages[-1].role == "user")

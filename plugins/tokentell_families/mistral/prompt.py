@@ -62,6 +62,9 @@ class MistralRenderer(Renderer):
         """Also drop reasoning where the format has no place for it, since the library would refuse it."""
         adapted = super().adapt(conversation)
         messages = adapted.messages
+        if adapted.tools and all(message.role != "user" for message in messages):  # they are written with one
+            has_system = messages[0].role == "system"
+            messages = (*messages[:has_system], GO_ON, *messages[has_system:])
         if not self._has_reasoning:
             messages = tuple(
                 replace(message, reasoning="") if message.reasoning else message for message in messages
