@@ -28,6 +28,7 @@ from support import (
     say,
 )
 from tokentell import Counter, ModelSettings, Settings, Uncountable
+from tokentell.backends import cuts
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.discovery import GROUP, discover
 from tokentell.plugin import Family, Renderer, Segment, Tokenizer
@@ -78,6 +79,17 @@ def test_mistrals_texts_equal_the_librarys(claimed, mistrals, text):
         name: own.instruct_tokenizer.tokenizer.encode(text, False, False) for name, own in mistrals.items()
     }
     assert {name: claimed.find(name).tokenizer.token_ids([Segment(text, False)]) for name in KINDS} == theirs
+
+
+@given(text=TEXTS)
+def test_a_text_cut_at_every_safe_place_has_the_same_ids(claimed, text):
+    prompt = [Segment(f"a b{text} <|end|> [INST] {text}", special) for special in (True, False)]
+    for tokenizer in claimed.find("oss").tokenizer, claimed.find("tekken").tokenizer:
+        whole, pieces = tokenizer.token_ids(prompt), len(tokenizer.cut(prompt))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(cuts, "PIECE_LENGTH", 0)
+            assert len(tokenizer.cut(prompt)) > pieces
+            assert tokenizer.token_ids(prompt) == whole
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,7 @@ from typing import Any
 from tokenizers import AddedToken, Component, Tokenizer
 
 from tokentell.conversation import Json
+from tokentell.plugin.tokenizer import Prompt, Segment
 
 PIECE_LENGTH = 32_768
 
@@ -34,7 +35,7 @@ _WORDS = (
 )
 _DIGITS = (r"\p{N}", r"\p{N}{1,3}")
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
-_WORD_PATTERNS = {
+WORD_PATTERNS = {
     *(
         rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+{tail}*|{_SPACES}"
         for words in _WORDS
@@ -53,7 +54,7 @@ def can_cut(source: Tokenizer, added_tokens: list[AddedToken]) -> bool:
     return (
         source.piece_normalizer is None
         and bool(patterns)
-        and patterns[-1] in _WORD_PATTERNS
+        and patterns[-1] in WORD_PATTERNS
         and _EARLIER_PATTERNS.issuperset(patterns[:-1])
         and not any(token.lstrip or token.rstrip for token in added_tokens)
     )
@@ -85,11 +86,21 @@ def longest_of(texts: list[str]) -> str:
     return f"(?:{'|'.join(reversed(branches))})" if len(branches) > 1 else "".join(branches)
 
 
-def pieces(text: str, safe_cut: re.Pattern[str]) -> Iterator[str]:
-    """Cut a text at the first safe place after every `PIECE_LENGTH` characters."""
+def cut_long(prompt: Prompt, place: re.Pattern[str], *, ordinary_too: bool = True) -> Prompt:
+    """Cut each segment at the first safe place after every `PIECE_LENGTH` characters."""
+    if max([len(text) for text, _ in prompt], default=0) <= PIECE_LENGTH:
+        return prompt
+    return [
+        Segment(piece, special)
+        for text, special in prompt
+        for piece in (_pieces(text, place) if special or ordinary_too else [text])
+    ]
+
+
+def _pieces(text: str, place: re.Pattern[str]) -> Iterator[str]:
     start = 0
-    while place := safe_cut.search(text, start + PIECE_LENGTH + 1):
-        yield text[start : (start := place.start())]
+    while found := place.search(text, start + PIECE_LENGTH + 1):
+        yield text[start : (start := found.start())]
     yield text[start:]
 
 

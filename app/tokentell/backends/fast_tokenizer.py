@@ -13,7 +13,7 @@ from tokentell.backends.config import TokenizerConfig
 from tokentell.backends.encoder import Encoder
 from tokentell.backends.nfc import fenced, fenced_nfc
 from tokentell.backends.token_bytes import from_byte_level, from_sentencepiece, to_byte_level
-from tokentell.plugin.tokenizer import Prompt, Run, Segment, Tokenizer
+from tokentell.plugin.tokenizer import Prompt, Run, Tokenizer
 
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
@@ -47,13 +47,9 @@ class FastTokenizer(Tokenizer):
                 self._cut_at = cuts.before_added_token(added)
 
     def cut(self, prompt: Prompt) -> Prompt:
-        if not self._cut_at or max([len(text) for text, _ in prompt], default=0) <= cuts.PIECE_LENGTH:
-            return prompt
-        return [
-            Segment(piece, special)
-            for text, special in prompt
-            for piece in (cuts.pieces(text, self._cut_at) if special or self.safe_cut else [text])
-        ]
+        return (
+            cuts.cut_long(prompt, self._cut_at, ordinary_too=bool(self.safe_cut)) if self._cut_at else prompt
+        )
 
     def runs(self, pieces: Prompt) -> Sequence[Run]:
         runs: list[Run] = []

@@ -20,7 +20,7 @@ _libc = ctypes.PyDLL(None) if sys.platform == "linux" else None
 
 @contextmanager
 def helpers_on_other_cores() -> Iterator[None]:
-    """Wrap a call that is large enough to use the helpers. The first one makes them."""
+    """Wrap a call that is large enough to use the helpers. The first that has several texts makes them."""
     if not _libc or len(cores := os.sched_getaffinity(0)) not in _FEW_CORES:
         yield
         return
@@ -29,7 +29,7 @@ def helpers_on_other_cores() -> Iterator[None]:
         yield
     finally:
         _allow(cores)
-    if os.getpid() not in _helpers:
+    if not _helpers.get(os.getpid()):
         with suppress(OSError):  # a thread has just ended
             names = Path("/proc/self/task").glob("*/comm")
             _helpers[os.getpid()] = [int(n.parent.name) for n in names if n.read_text().startswith(_NAME)]

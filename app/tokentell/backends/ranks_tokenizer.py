@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import tokenizers
 
+from tokentell.backends import cuts
 from tokentell.backends.encoder import Encoder
 from tokentell.backends.splitting_tokenizer import SplittingTokenizer
 from tokentell.backends.token_bytes import from_byte_level, to_byte_level
 from tokentell.errors import Uncountable
 from tokentell.plugin.model import ModelFiles
-from tokentell.plugin.tokenizer import IdList, Run
+from tokentell.plugin.tokenizer import IdList, Prompt, Run
 
 Ranks = dict[bytes, int]
 
@@ -46,6 +47,13 @@ class RanksTokenizer(SplittingTokenizer):
         self._codec = files.shared(
             _load, *filter(None, [name]), read=read, pattern=pattern, brief=files.brief
         )
+        if (
+            pattern in cuts.WORD_PATTERNS and type(self).cut is RanksTokenizer.cut
+        ):  # a subclass may cut by position
+            self.safe_cut = cuts.before_space(special_tokens)
+
+    def cut(self, prompt: Prompt) -> Prompt:
+        return super().cut(cuts.cut_long(prompt, self.safe_cut) if self.safe_cut else prompt)
 
     def ordinary_runs(self, texts: list[str]) -> Iterable[Run]:
         return self._codec.encode(texts)

@@ -37,3 +37,7 @@ class PrefixCache:
         assert name, "the empty name stands for none, and is looked up for every key"
         with self._lock, suppress(ValueError):  # it is larger than the whole cache
             self._entries[name] = value, size
+
+    def discard(self, name: bytes) -> None:
+        with self._lock:
+            self._entries.pop(name, None)

@@ -12,20 +12,17 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-import msgspec
-from xxhash import xxh3_128
-
 from tokentell.conversation import Conversation
 from tokentell.errors import TokentellError
 from tokentell.formats.body import Body
 from tokentell.formats.builder import has_unreadable_part
-from tokentell.formats.splicing import SEED
 from tokentell.models.served import ServedModel
 from tokentell.prompts.cache import PrefixCache
+from tokentell.prompts.growing import start_names, turns_from
 from tokentell.prompts.options import ResolvedOptions
 from tokentell.prompts.prepare import Prefix, PreparedPrompt
 from tokentell.prompts.render import Rendered
-from tokentell.prompts.turns import Cut, Lookahead, after_stub, cuts_before, lookahead, stands_alone
+from tokentell.prompts.turns import Cut, Lookahead, after_stub, cuts_before, lookahead
 
 _MOST_ATTEMPTS = 3
 
@@ -49,15 +46,7 @@ class History:
     ) -> None:
         self._cache, self._body, self._model, self.options = cache, body, model, options
         self._recalled = b""  # the key of the prefix that this request goes on from
-        assert body.heading.builder
-        shared = xxh3_128(body.heading.builder.fingerprint(), SEED)
-        shared.update(msgspec.json.encode((body.format_name, model.id, options, body.tools)))
-        # The id stays outside the hashes, so that not even a collision can cross between API keys.
-        owner, hasher = key_id.encode() + shared.digest(), body.known.hasher.copy()
-        self._keys = [b""] * (body.known.number + 1)  # by the number of items that each covers
-        for item in body.items[body.known.number :]:
-            hasher.update(item)
-            self._keys.append(owner + hasher.digest())
+        self._keys = start_names(body, key_id, (model.id, options))
         # What is written for these may stand before the reply, where only a turn sets it apart from the stub.
         self._most_items = len(body.items) - bool(options.tool_choice or options.response_format)
 
@@ -73,7 +62,7 @@ class History:
         )
         for items, entry in islice(usable, _MOST_ATTEMPTS):
             with suppress(TokentellError):  # reading the whole body reports it
-                if rest := self._turns_from(items):
+                if rest := turns_from(self._body, items):
                     renderer = self._model.renderer
                     turns = renderer.adapt(after_stub(rest.messages, False)).messages[1:]
                     if (found := lookahead(turns, renderer.quirks)) == entry.lookahead:
@@ -120,17 +109,6 @@ class History:
             older = older._replace(prefix=older.prefix._replace(details=None))
             self._cache.put(parent.parent, older, _bytes_of(older))
         self._cache.put(key, entry, _bytes_of(entry))
-
-    def _turns_from(self, first: int) -> Conversation | None:
-        """The items from there on, unless they would read otherwise among the earlier ones."""
-        if first == len(self._body.items):
-            return Conversation(())
-        builder = self._body.items_from(first).builder
-        if builder is None or builder.depends_on_earlier_items:
-            return None
-        rest = builder.conversation()
-        begins_there = self._body.item_index(rest.messages[0].path) == first
-        return rest if begins_there and stands_alone(rest.messages) else None
 
     def _settled_ends(self, rendered: Rendered, starts: list[int], last_mention: int) -> Iterator[int]:
         """The ends of the turns that the next request is likely to repeat byte for byte, the latest first."""

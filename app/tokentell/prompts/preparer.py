@@ -22,6 +22,7 @@ from tokentell.prompts.known_items import KnownItemsIndex
 from tokentell.prompts.options import ResolvedOptions, resolve
 from tokentell.prompts.piece_counts import count_pieces
 from tokentell.prompts.prepare import NOTHING, CannotResume, Prefix, PreparedPrompt, prepare
+from tokentell.prompts.read_starts import read_conversation
 from tokentell.prompts.text import count_text_field
 
 _UNREAD = Conversation(())
@@ -124,11 +125,13 @@ class Preparer:
                     return _prepare(model, rest, history.options, start, history, for_engine)
         if history and body.known.number:  # an earlier start may hold
             return self._prepare_body(model, body.with_all_items(), key_id, options, for_engine)
-        conversation = body.whole().conversation()
-        resolved = self.resolve(model, options, conversation, body)
         if self._prefixes and body.items and not (history or for_engine):
+            conversation = read_conversation(self._prefixes, body, key_id)
+            resolved = self.resolve(model, options, conversation, body)
             remembering = partial(count_pieces, self._prefixes, key_id, model)
             return prepare(model, conversation, resolved, count_pieces=remembering)
+        conversation = body.whole().conversation()
+        resolved = self.resolve(model, options, conversation, body)
         if history and history.options != resolved:  # its items showed that the engine matters
             history = self._history(model, body, resolved, key_id)
         empty = Prefix.empty_with_details(model, key_id, for_engine.salt) if for_engine else NOTHING
