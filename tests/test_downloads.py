@@ -153,6 +153,8 @@ HELLO_TOKENS = str(len("<user\nHello>\n<assistant"))
 def test_a_cache_that_another_program_filled_and_then_moved_on(tmp_path, is_offline):
     env = environment(tmp_path, HF_HUB_OFFLINE=is_offline, HF_ENDPOINT=f"http://127.0.0.1:{free_port()}")
     old = model_folder(tmp_path / "old", config={"eos_token": "<|im_end|>"})
+    for unread in "generation_config.json", "tokenizer.model":  # the last commit does without these
+        (old / unread).touch()
     cache_entry(tmp_path, "acme/own", "a" * 40, old)
     assert count_hello(env, "acme/own") == HELLO_TOKENS
     cache_entry(tmp_path, "acme/own", "b" * 40, old, ["tokenizer_config.json"])

@@ -98,11 +98,8 @@ def _spelling(plain: _Probe, with_tools: _Probe, takes_parts: bool) -> Quirks:
         raise ModelUnavailable("its chat template does not write a user's text; mend the template")
     quirks = working[0]
     for flag, value in _SPELLINGS.items():
-        mended = _with_flag(quirks, flag, value)
-        if any(
-            probe.is_mended(quirks, mended, [(_USER, _REPLY), (_USER, *_LOOP)])
-            for probe in (plain, with_tools)
-        ):
+        mended, trials = _with_flag(quirks, flag, value), [(_USER, _REPLY), (_USER, *_LOOP)]
+        if any(probe.is_mended(quirks, mended, trials) for probe in (plain, with_tools)):
             quirks = mended
     apart = replace(quirks, text_parts=True)
     parts = Message("user", ("Qx5", "Qx6")), Message("assistant", ("Qx7", "Qx8")), _USER
@@ -129,9 +126,8 @@ def _layout(probe: _Probe, quirks: Quirks) -> Quirks:
     for flag, trials in _TRIALS.items():
         quirks = _with_flag(quirks, flag, all(probe.writes(quirks, trial) for trial in trials))
     for flag, trials in _REMEDIES.items():
-        quirks = _with_flag(
-            quirks, flag, not probe.is_mended(quirks, _with_flag(quirks, flag, False), trials)
-        )
+        if probe.is_mended(quirks, mended := _with_flag(quirks, flag, False), trials):
+            quirks = mended
     parallel = not quirks.results or probe.writes(quirks, (_USER, *_loop("abcdefgh1", "abcdefgh2")))
     return replace(quirks, parallel_calls=parallel)
 

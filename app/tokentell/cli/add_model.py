@@ -52,11 +52,8 @@ def add(name: str, model_id: str | None) -> None:
         raise click.ClickException(f"{name} is not added: {status.problem}")
     table = _table(model, catalogue, model_id)
     _append(path, model_id, table)
-    click.echo(
-        printable(
-            f"Added {model_id} to {path}" + (f", at {table['revision']}" if "revision" in table else "")
-        )
-    )
+    pin = f", at {table['revision']}" if "revision" in table else ""
+    click.echo(printable(f"Added {model_id} to {path}{pin}"))
     for finding in _findings(model, status):
         click.echo(printable(f"  {finding}"))
     unset = "" if os.environ.get("TOKENTELL_CONFIG") else f" with TOKENTELL_CONFIG={path.resolve()}"
@@ -68,12 +65,12 @@ def _table(model: ServedModel, catalogue: AnyModel, model_id: str) -> Json:
     table: Json = {"like": offer.model.id} if (offer := catalogue.offered_as(repository)) else {}
     if model.settings.folder:
         return table | {"folder": str(model.settings.folder)}
-    table |= {"repository": repository} | ({} if files.is_local else {"revision": files.hub.commit})
-    return (
-        table
-        if catalogue.is_taken(repository) or model_id.lower() == repository.lower()
-        else table | {"aliases": [repository]}
-    )
+    table["repository"] = repository
+    if not files.is_local:
+        table["revision"] = files.hub.commit
+    if not (catalogue.is_taken(repository) or model_id.lower() == repository.lower()):
+        table["aliases"] = [repository]
+    return table
 
 
 def _append(path: Path, model_id: str, table: Json) -> None:

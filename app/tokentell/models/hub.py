@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -12,13 +13,16 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
+from tokentell.backends.config import CONFIG_FILES
+from tokentell.backends.template import TEMPLATE_FILES
 from tokentell.errors import ModelUnavailable, NotDownloaded
 from tokentell.plugin import Model
 
 log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 3
-_DATA = (".json", ".jinja", ".model")  # how the names of the files that are read here end
+_VOCABULARY = re.compile(r"tokenizer\.json|tekken\.json|\w+\.model(\.v\w+)?")
+_BESIDE_IT = {"config.json", *CONFIG_FILES, *TEMPLATE_FILES}
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # a self-hosted service asks the hub for files and nothing else
 
@@ -85,10 +89,13 @@ class Repository:
         return earlier
 
     def _has_more(self, commit: str) -> bool:
-        """Whether that commit has a data file in the cache which the branch's lacks, and may well have."""
+        """Whether the cache has a file of that commit which is read here, and which the branch's may lack."""
         named = self._named_commit
-        lacking = self._cached(commit) - self._cached(named) - _files_in(self._cache / ".no_exist" / named)
-        return any(name.endswith(_DATA) for name in lacking & (self._listed(named) or lacking))
+        cached = self._cached(named)
+        lacking = self._cached(commit) - cached - _files_in(self._cache / ".no_exist" / named)
+        lacking &= self._listed(named) or lacking
+        has_vocabulary = any(map(_VOCABULARY.fullmatch, cached))
+        return bool(lacking & _BESIDE_IT) or (not has_vocabulary and any(map(_VOCABULARY.fullmatch, lacking)))
 
     def _listed(self, commit: str) -> set[str] | None:
         with suppress(errors.CachedRepoTreeNotFoundError):

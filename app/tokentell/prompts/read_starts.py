@@ -24,21 +24,25 @@ def read_conversation(cache: PrefixCache, body: Body, key_id: str) -> Conversati
     """Read a split body, from a start that is remembered for this API key where there is one."""
     names = start_names(body, key_id, "messages")
     for items, start in cache.find(names[:-1])[-1:]:
-        with suppress(TokentellError):  # reading the whole body reports it
-            if (rest := turns_from(body, items)) and limit_share(
-                size := Counter(start.size) + Counter(rest.size)
-            ) < 1:
-                conversation: Conversation = replace(
-                    start, messages=start.messages + rest.messages, size=size
-                )
-                if len(body.items) - items > _MOST_AFTER:
-                    cache.discard(names[items])
-                    _remember(cache, body, names, conversation)
-                return conversation
+        if conversation := _continued(start, body, items):
+            if len(body.items) - items > _MOST_AFTER:
+                cache.discard(names[items])
+                _remember(cache, body, names, conversation)
+            return conversation
     conversation = body.whole().conversation()
     if not body.last_mention:  # an item that brings a tool in may lie past the start
         _remember(cache, body, names, conversation)
     return conversation
+
+
+def _continued(start: Conversation, body: Body, items: int) -> Conversation | None:
+    """The start with the items after it, unless they are faulty or near a limit. Reading it whole tells."""
+    with suppress(TokentellError):
+        if rest := turns_from(body, items):
+            size = Counter(start.size) + Counter(rest.size)
+            if limit_share(size) < 1:
+                return replace(start, messages=start.messages + rest.messages, size=size)
+    return None
 
 
 def _remember(cache: PrefixCache, body: Body, names: list[bytes], conversation: Conversation) -> None:
@@ -49,9 +53,8 @@ def _remember(cache: PrefixCache, body: Body, names: list[bytes], conversation: 
         items = body.item_index(turn.path)
         is_apart = turn.role == "assistant" != before.role and body.item_index(before.path) == items - 1
         if is_apart and body.known.number < items <= len(body.items) - _FEWEST_AFTER:
-            cache.put(
-                names[items], replace(conversation, messages=messages[:number]), _bytes_of(body, conversation)
-            )
+            start = replace(conversation, messages=messages[:number])
+            cache.put(names[items], start, _bytes_of(body, conversation))
             return
 
 
