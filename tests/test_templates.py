@@ -13,11 +13,13 @@ from support import (
     function,
     model_folder,
     prompt_text,
+    read,
     result,
     say,
     text_parts,
 )
 from tokentell import ModelUnavailable, SettingsError, Uncountable
+from tokentell.plugin import TemplateRenderer
 from tokentell.prompts.text import count_text
 
 PLAIN = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}"
@@ -218,6 +220,22 @@ def test_named_templates(render):
     }
     assert render(None, HELLO, config) == "[user:Hello]"
     assert render(None, HELLO, config, tools=[function()]) == "T[user:Hello]"
+
+
+def test_each_of_two_templates_gets_its_own_content_format(render):
+    looping = "{% for m in messages %}{% for p in m.content %}<{{ p.text }}>{% endfor %}{% endfor %}"
+    for default, for_tools, expected in (PLAIN, looping, "<Hello>"), (looping, PLAIN, "[user:Hello]"):
+        listed = [{"name": "default", "template": default}, {"name": "tool_use", "template": for_tools}]
+        assert render(None, HELLO, {"chat_template": listed}, tools=[function()]) == expected
+
+
+def test_a_subclass_has_the_last_word_on_a_message(tmp_path):
+    class Renamed(TemplateRenderer):
+        def message(self, message):
+            return {"value": super().message(message)["content"]}
+
+    model = folder_model(model_folder(tmp_path, "{% for m in messages %}[{{ m.value }}]{% endfor %}"))
+    assert Renamed(model.files(download=False)).render(read({"messages": HELLO}), {})[0].text == "[Hello]"
 
 
 def test_a_template_cannot_leave_its_sandbox(render):

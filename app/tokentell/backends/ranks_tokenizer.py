@@ -44,12 +44,10 @@ class RanksTokenizer(SplittingTokenizer):
         read: Callable[..., Ranks] = _read_ranks,
     ) -> None:
         super().__init__(special_tokens)
-        self._codec = files.shared(
-            _load, *filter(None, [name]), read=read, pattern=pattern, brief=files.brief
-        )
-        if (
-            pattern in cuts.WORD_PATTERNS and type(self).cut is RanksTokenizer.cut
-        ):  # a subclass may cut by position
+        names = [name] if name else []
+        self._codec = files.shared(_load, *names, read=read, pattern=pattern, brief=files.brief)
+        # A subclass may cut by position.
+        if pattern in cuts.WORD_PATTERNS and type(self).cut is RanksTokenizer.cut:
             self.safe_cut = cuts.before_space(special_tokens)
 
     def cut(self, prompt: Prompt) -> Prompt:

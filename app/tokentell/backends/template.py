@@ -36,7 +36,7 @@ class TemplateRenderer(Renderer):
         compiled = {source: jinja.ChatTemplate(source) for source in {plain, for_tools}}
         self._templates = {False: compiled[plain], True: compiled[for_tools]}  # by whether there are tools
         self._probed: dict[bool, Quirks] = {}
-        self._takes_parts: dict[bool, bool] = {}
+        self._takes_parts: dict[bool, bool] = {}  # these two stay empty for a pinned template
         if quirks and plain == for_tools and files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG):
             tools, calls = quirks.tools and "tools" in plain, quirks.calls and "tool_calls" in plain
             self.quirks = replace(quirks, tools=tools, calls=calls)
@@ -63,9 +63,8 @@ class TemplateRenderer(Renderer):
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
         has_tools = bool(conversation.tools)
         variables: Json = self._fixed | dict(options) | self.variables(conversation)
-        if self._takes_parts:
-            as_parts = self.forced_format == "openai" if self.forced_format else self._takes_parts[has_tools]
-            variables["messages"] = [as_vllm_gives(message, as_parts) for message in variables["messages"]]
+        if has_tools and self._takes_parts.get(True) != self._takes_parts.get(False):  # a second template
+            variables["messages"] = [as_vllm_gives(m, self._takes_parts[True]) for m in variables["messages"]]
         try:
             return [Segment(self._templates[has_tools].render(variables))]
         except OverLimit:
@@ -83,7 +82,8 @@ class TemplateRenderer(Renderer):
 
     def message(self, message: Message) -> Json:
         """One message, as the template is given it. Override it to change the spelling."""
-        return chat_message(message, self.quirks)
+        spelled = chat_message(message, self.quirks)
+        return as_vllm_gives(spelled, not self.quirks.plain_text) if self._takes_parts else spelled
 
     def _try(self, options: Options, conversation: Conversation, quirks: Quirks) -> str:
         self.quirks = quirks
@@ -98,9 +98,7 @@ def _sources(files: ModelFiles, config: TokenizerConfig) -> tuple[str, str]:
     else:
         given = config.values.get("chat_template") or ()
         own = {"default": given} if isinstance(given, str) else {t["name"]: t["template"] for t in given}
-    has_processor = _PROCESSOR_TEMPLATE in files
-    if not (
-        plain := files.json(_PROCESSOR_TEMPLATE)["chat_template"] if has_processor else own.get("default")
-    ):
+    processors = files.json(_PROCESSOR_TEMPLATE) if _PROCESSOR_TEMPLATE in files else {}
+    if not (plain := processors.get("chat_template") or own.get("default")):
         raise ModelUnavailable(f"it has no chat template, so it counts only text; add its {TEMPLATE}")
     return plain, own.get("tool_use") or own.get("default") or plain

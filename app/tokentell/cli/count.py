@@ -103,12 +103,8 @@ def _rows(models: list[ServedModel], given: _Input, file: str) -> Iterator[_Row]
 
 def _print(rows: list[_Row], as_json: bool) -> None:
     if as_json:
-        print_json(
-            [
-                {name: value for name, value in row._asdict().items() if value not in ("", (), [])}
-                for row in rows
-            ]
-        )
+        unset: tuple[object, ...] = "", (), []
+        print_json([{name: value for name, value in r._asdict().items() if value not in unset} for r in rows])
         return
     if len(rows) != 1:
         print_table(["TOKENS", "MODEL", "INPUT"], (row[:3] for row in rows))

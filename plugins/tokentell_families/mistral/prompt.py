@@ -88,19 +88,14 @@ class MistralRenderer(Renderer):
         fields = self.engine_fields(options)
         if conversation.response_format:
             fields["response_format"] = conversation.response_format
+        messages = [
+            chat_message(_without_images(m), self.quirks, for_engine=True) for m in conversation.messages
+        ]
+        tools = [tool.definition for tool in conversation.tools] or None
         try:
-            request = ChatCompletionRequest.from_openai(
-                [
-                    chat_message(_without_images(m), self.quirks, for_engine=True)
-                    for m in conversation.messages
-                ],
-                [tool.definition for tool in conversation.tools] or None,
-                conversation.prefill,
-                **fields,
-            )
-            self._validator.validate_messages(
-                request.messages
-            )  # its check of schemas takes 1 ms for each tool
+            request = ChatCompletionRequest.from_openai(messages, tools, conversation.prefill, **fields)
+            # Tools are left to the engine, since the library's check of their schemas is slow.
+            self._validator.validate_messages(request.messages)
             ids = instruct.encode_instruct(self._normalizer.from_chat_completion_request(request)).tokens
         except (MistralCommonException, ValueError, AssertionError, RecursionError) as error:
             raise Uncountable(f"mistral-common refuses the conversation: {error}") from None
