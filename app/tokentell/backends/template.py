@@ -36,24 +36,23 @@ class TemplateRenderer(Renderer):
         compiled = {source: jinja.ChatTemplate(source) for source in {plain, for_tools}}
         self._templates = {False: compiled[plain], True: compiled[for_tools]}  # by whether there are tools
         self._probed: dict[bool, Quirks] = {}
-        self._takes_parts: dict[bool, bool] = {}  # these two stay empty for a pinned template
+        self._declared = None  # the quirks of a pinned template
         if quirks and plain == for_tools and files.is_pinned(TEMPLATE if TEMPLATE in files else CONFIG):
             tools, calls = quirks.tools and "tools" in plain, quirks.calls and "tool_calls" in plain
-            self.quirks = replace(quirks, tools=tools, calls=calls)
+            self.quirks = self._declared = replace(quirks, tools=tools, calls=calls)
         else:
-            self._takes_parts = {tools: template.takes_parts for tools, template in self._templates.items()}
             trial = partial(self._try, files.model.default_options)
-            self._probed = probe_quirks(trial, self._takes_parts[False])
+            self._probed = probe_quirks(trial, self._templates[False].takes_parts)
             self.quirks = self._probed[True]
 
     @cached_property
     def option_names(self) -> set[str]:  # type: ignore[override]
-        return {name for template in self._templates.values() for name in template.variables} - _GIVEN_BY_US
+        return {name for own in set(self._templates.values()) for name in own.variables} - _GIVEN_BY_US
 
     @property
     def forced_format(self) -> str:
         """The content format that vLLM has to be told, if the one that it picks loses the text."""
-        if self.quirks.plain_text != self._takes_parts.get(False):
+        if self._declared or self.quirks.plain_text != self._templates[False].takes_parts:
             return ""
         return "string" if self.quirks.plain_text else "openai"
 
@@ -61,12 +60,12 @@ class TemplateRenderer(Renderer):
         return self._probed.get(bool(conversation.tools), self.quirks)
 
     def render(self, conversation: Conversation, options: Options) -> Sequence[Segment]:
-        has_tools = bool(conversation.tools)
+        template, plain = self._templates[bool(conversation.tools)], self._templates[False]
         variables: Json = self._fixed | dict(options) | self.variables(conversation)
-        if has_tools and self._takes_parts.get(True) != self._takes_parts.get(False):  # a second template
-            variables["messages"] = [as_vllm_gives(m, self._takes_parts[True]) for m in variables["messages"]]
+        if template is not plain and template.takes_parts != plain.takes_parts:
+            variables["messages"] = [as_vllm_gives(m, template.takes_parts) for m in variables["messages"]]
         try:
-            return [Segment(self._templates[has_tools].render(variables))]
+            return [Segment(template.render(variables))]
         except OverLimit:
             raise
         except Exception as error:  # a template is foreign code, and raises what it likes
@@ -83,7 +82,7 @@ class TemplateRenderer(Renderer):
     def message(self, message: Message) -> Json:
         """One message, as the template is given it. Override it to change the spelling."""
         spelled = chat_message(message, self.quirks)
-        return as_vllm_gives(spelled, not self.quirks.plain_text) if self._takes_parts else spelled
+        return spelled if self._declared else as_vllm_gives(spelled, not self.quirks.plain_text)
 
     def _try(self, options: Options, conversation: Conversation, quirks: Quirks) -> str:
         self.quirks = quirks

@@ -89,7 +89,7 @@ def _request(catalogue: AnyModel, file: str, format_name: str) -> _Input:
     return _Input(
         request.model,
         lambda model: preparer.count(model, request),
-        lambda model: [] if request.text else model.renderer.left_out(request.conversation()),
+        lambda model: preparer.left_out(model, request),
     )
 
 

@@ -80,12 +80,14 @@ def levels(value: Any) -> Iterator[list[Any]]:
     yield level
 
 
-def surely_few_values(data: bytes) -> bool:
-    """Whether the text is certain to be within the limit on values, without parsing it.
+def most_values(data: bytes) -> int:
+    """A bound on a text's values after the first, each of which follows a comma or an opening bracket."""
+    return sum(map(data.count, b",[{"))
 
-    Every value but the first follows a comma or an opening bracket, so counting those gives a bound.
-    """
-    return len(data) < 2 * VALUES.most or sum(map(data.count, b",[{")) < VALUES.most
+
+def surely_few_values(data: bytes) -> bool:
+    """Whether the text is certain to be within the limit on values, without parsing it."""
+    return len(data) < 2 * VALUES.most or most_values(data) < VALUES.most
 
 
 def _fewest_values(data: bytes) -> int:

@@ -19,7 +19,7 @@ _LONGEST_OPTION = 1_000  # characters
 def on_models(preparer: Preparer, models: list[ServedModel], request: Request) -> list[Json]:
     items = [{"model": model.id} | _attempt(preparer.count, model, request) for model in models]
     for model, item in zip(models, items, strict=True):
-        if item["tokens"] and not request.text and (lost := model.renderer.left_out(request.conversation())):
+        if item["tokens"] and (lost := preparer.left_out(model, request)):
             item["left_out"] = lost
     return items
 

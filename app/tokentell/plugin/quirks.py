@@ -30,9 +30,7 @@ class Quirks:
     bare_tools: bool = True  # a tool with no description or schema; else it gets empty ones
     any_call_id: bool = True  # else an id is made nine letters and digits
     any_turn_order: bool = True  # else a short message is put in wherever users and answers do not alternate
-    system_in_loops: bool = (
-        True  # system text when the last message is not a user's; else it is a user message
-    )
+    system_in_loops: bool = True  # system text where no user speaks last; else it is a user message
     system_alone: bool = True  # system text where no user speaks; else it is a user message
     optional_system: bool = True  # else a conversation that has no system message is given an empty one
     optional_reasoning: bool = True  # else an assistant message that has none is given ""

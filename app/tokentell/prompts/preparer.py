@@ -78,6 +78,10 @@ class Preparer:
             return count_text_field(model, request.text)
         return self.prepare_whole(model, request).tokens
 
+    def left_out(self, model: ServedModel, request: Request) -> list[str]:
+        """Which of "tools" and "calls" a request that could be counted has, and its count lacks."""
+        return [] if request.text else model.renderer.left_out(request.conversation())
+
     def count_body(
         self, model: ServedModel, body: Body, key_id: str, options: PromptOptions | None = None
     ) -> int:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from tokentell.conversation import Conversation
 from tokentell.errors import TokentellError
 from tokentell.formats.body import Body
+from tokentell.formats.json_text import most_values
 from tokentell.limits import PDF_TEXT, limit_share
 from tokentell.prompts.cache import PrefixCache
 from tokentell.prompts.growing import start_names, turns_from
@@ -60,4 +61,4 @@ def _remember(cache: PrefixCache, body: Body, names: list[bytes], conversation: 
 
 def _bytes_of(body: Body, conversation: Conversation) -> int:
     """An estimate from above: a character takes up to 4 bytes, and a JSON value about 100."""
-    return 4 * (len(body.data) + conversation.size.get(PDF_TEXT, 0)) + 100 * sum(map(body.data.count, b",[{"))
+    return 4 * (len(body.data) + conversation.size.get(PDF_TEXT, 0)) + 100 * most_values(body.data)
