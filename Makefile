@@ -17,7 +17,7 @@ test-install: .venv/installed-dev
 	$(BIN)/pytest tests/installing.py
 
 test-engines: .venv/installed-dev
-	$(BIN)/pytest tests/on_vllm.py tests/on_vllm_added.py $(ARGS)
+	$(BIN)/pytest tests/on_vllm.py tests/on_vllm_added.py tests/on_router.py $(ARGS)
 
 # Once they are installed, the clients run in a network namespace that has only loopback.
 test-clients: .venv/installed-dev .bench/npm/installed

@@ -18,7 +18,7 @@ from killing import kill_under_load
 from peers import Subject
 from postgres import find_programs, running_postgres
 from tokentell.accounts.holds import HOLD
-from tokentell.accounts.keys import key_id
+from tokentell.accounts.identity import key_id
 from tokentell.settings import load_settings
 
 BODIES, KILLS, CALLERS = 100_000, 200, 4

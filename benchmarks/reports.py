@@ -11,7 +11,7 @@ from fleet import Fleet
 from peers import Subject
 from postgres import find_programs, running_postgres
 from processes import BIN
-from tokentell.accounts.keys import key_id
+from tokentell.accounts.identity import key_id
 
 ROWS = 2_000_000
 # One key's calls over a year, on five models of which one is rare.

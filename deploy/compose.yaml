@@ -10,6 +10,7 @@ services:
       TOKENTELL_CONFIG: /etc/tokentell/tokentell.toml
       TOKENTELL_DATABASE_URL: postgresql://tokentell@postgres/tokentell
       PGPASSWORD: ${POSTGRES_PASSWORD:?put POSTGRES_PASSWORD in deploy/.env}
+      TOKENTELL_ADMIN_KEY: ${TOKENTELL_ADMIN_KEY:-}
       TOKENTELL_METRICS_TOKEN: ${TOKENTELL_METRICS_TOKEN:-}
     volumes:
       - ./tokentell.toml:/etc/tokentell/tokentell.toml:ro

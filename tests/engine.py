@@ -49,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._whole(200, {"total_slots": self.server.total_slots})
             return
         window = {"max_model_len": self.server.max_model_len, "meta": {"n_ctx": self.server.n_ctx}}
-        self._whole(200, {"data": [{"id": "any", "owned_by": self.server.owned_by, **window}]})
+        self._whole(self.server.status, {"data": [{"id": "any", "owned_by": self.server.owned_by, **window}]})
 
     def do_POST(self):
         """A script is a list of chunks, bytes, pauses in seconds, HANG and DIE; or a status and a body."""
@@ -105,7 +105,7 @@ class Engine(ThreadingHTTPServer):
         self.reset()
 
     def reset(self):
-        self.n_ctx, self.owned_by, self.total_slots = None, "vllm", 1
+        self.n_ctx, self.owned_by, self.total_slots, self.status = None, "vllm", 1, 200
         self.script, self.requests, self.max_model_len, self.hung_up = answer(), [], None, threading.Event()
 
     @property

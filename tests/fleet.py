@@ -9,10 +9,20 @@ from pathlib import Path
 
 import httpx2
 
-from processes import SERVE, environment, serving, wait_for
-from support import DEEPSEEK, HELLO
+from processes import BIN, SERVE, environment, serving, wait_for
+from support import ADMIN_KEY, DEEPSEEK, HELLO
 from tokentell.accounts.accounts import Accounts
 from tokentell.settings import load_settings
+
+GUNICORN = (
+    BIN / "gunicorn",
+    "--config",
+    "deploy/gunicorn.conf.py",
+    "--bind",
+    "127.0.0.1:0",
+    "--workers",
+    "2",
+)
 
 
 class Fleet:
@@ -28,6 +38,10 @@ class Fleet:
 
     def post(self, *arguments, **fields):
         return self.http.send(self.request(*arguments, **fields))
+
+    def admin(self, method, path, body=None, number=0, **headers):
+        url = f"{self.instances[number % len(self.instances)].url}/admin/{path}"
+        return self.http.request(method, url, json=body, headers={"x-api-key": ADMIN_KEY, **headers})
 
     def at_once(self, calls, key, **fields):
         gate = threading.Barrier(calls)
@@ -45,10 +59,12 @@ def workers(instance):
 
 
 @contextmanager
-def fleet_of(count, home, models_dir, engine, database_url="", command=SERVE, settings="", workers=2):
+def fleet_of(
+    count, home, models_dir, engine, database_url="", command=SERVE, settings="", workers=2, model_settings=""
+):
     (home / "c.toml").write_text(
         f'{settings}\n[models."{DEEPSEEK}"]\nengine_url = "{engine.url}"\n'
-        "input_price = 0.61\noutput_price = 2.2"
+        f"input_price = 0.61\noutput_price = 2.2\n{model_settings}"
     )
     env = environment(
         home,
@@ -56,6 +72,7 @@ def fleet_of(count, home, models_dir, engine, database_url="", command=SERVE, se
         TOKENTELL_CONFIG=home / "c.toml",
         TOKENTELL_DATABASE_URL=database_url,
         TOKENTELL_API_KEYS="from-the-environment",
+        TOKENTELL_ADMIN_KEY=ADMIN_KEY,
         TOKENTELL_METRICS_TOKEN="scraper",
     )
     command = (*command, "--workers", str(workers))

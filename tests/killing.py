@@ -16,7 +16,7 @@ import httpx2
 from engine import answer, delta
 from fleet import workers
 from processes import wait_for
-from tokentell.accounts.keys import key_id
+from tokentell.accounts.identity import key_id
 from tokentell.accounts.usage import Selection
 
 CREDIT = 10**12
@@ -31,7 +31,11 @@ class Audit(NamedTuple):
 
 
 def kill_under_load(fleet, kills):
-    key, stop, dice = fleet.accounts.keys.create("", CREDIT, 10**6), threading.Event(), random.Random(0)
+    key, stop, dice = (
+        fleet.accounts.keys.create("", CREDIT, requests_per_minute=10**6),
+        threading.Event(),
+        random.Random(0),
+    )
     fleet.engine.script = lambda _: answer(delta(content="a"), 0.02, output=dice.randint(1, 50))
     with ThreadPoolExecutor(12) as pool:
         callers = [pool.submit(_call_until, stop, fleet, key, number) for number in range(12)]

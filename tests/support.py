@@ -10,6 +10,7 @@ import pytest
 import tokenizers
 
 from tokentell import ModelUnavailable, Settings
+from tokentell.admission import Admission
 from tokentell.formats import read_request
 from tokentell.formats.json_text import parse_json
 from tokentell.gateway.gateway import Gateway
@@ -18,7 +19,7 @@ from tokentell.prompts.options import ResolvedOptions
 from tokentell.prompts.prepare import prepare
 from tokentell.prompts.render import Rendered
 from tokentell.settings import ModelSettings
-from tokentell.web.app import create_app
+from tokentell.web.app import Service, create_app
 
 DEEPSEEK = "DeepSeek-V4-Flash-0731-W4A16-AUTOROUND-REAP"
 GLM, MINIMAX, NEMOTRON = "GLM-5.2-3BIT-REAP", "MiniMax-M3-3BIT-REAP", "Nemotron3Ultra-3BIT-REAP"
@@ -27,6 +28,8 @@ INKLING, MIMO = "inkling-W4A16-AUTOROUND-REAP", "MiMo-V2.5-W8A16"
 LAGUNA, HY3, SMOL = "Laguna-S-2.1-W4A16-AUTOROUND-REAP", "Hy3-W8A16", "SmolLM2-135M-Instruct"
 COUNTED = [DEEPSEEK, GLM, K2, K3, MINIMAX, NEMOTRON, INKLING, MIMO]
 RENDERED = [*COUNTED, LAGUNA, HY3]
+
+ADMIN_KEY = "the-key-of-the-operator-alone"
 
 ROOT = Path(__file__).parent.parent
 CASES = json.loads((ROOT / "tests/conformance/cases.json").read_bytes())
@@ -146,6 +149,7 @@ def folder_model(folder, **settings):
 
 
 def client_of(catalogue, settings, accounts):
-    client = create_app(accounts, Gateway.configured(settings, catalogue, accounts)).test_client()
+    gateway = Gateway.configured(settings, catalogue, accounts)
+    client = create_app(Service(settings, accounts, gateway, Admission())).test_client()
     client.environ_base["HTTP_AUTHORIZATION"] = "Bearer secret"
     return client

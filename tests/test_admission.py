@@ -87,7 +87,7 @@ def test_requests_that_wait_for_something_slow_leave_the_processor_to_others(mon
 def budgets(gateway, monkeypatch):
     monkeypatch.setattr(admission, "OWN_WAIT", 0)
     monkeypatch.setattr(admission, "OTHERS_WAIT", 0)
-    return gateway.client.application.extensions["admission"]
+    return gateway.client.application.extensions["service"].admission
 
 
 @pytest.mark.parametrize("name", ["bodies", "work"])

@@ -13,7 +13,7 @@ from engine import DONE, answer, delta, finish, usage
 from gateway import PATHS, PRICES, events
 from support import HELLO, client_of, on_both_databases, say
 from tokentell import ModelSettings, Settings
-from tokentell.accounts.keys import key_id
+from tokentell.accounts.identity import key_id
 from tokentell.accounts.ledger import Call, EngineFigures
 from tokentell.accounts.prices import Prices
 from tokentell.errors import CannotPay, DatabaseUnavailable, RateLimited
@@ -87,7 +87,9 @@ def test_a_long_reply_extends_its_hold_to_the_last_token_that_is_paid_for(gatewa
     gateway.engine.script = answer(*jars(2000), output=2000)
     assert gateway.post(key=key, stream=stream).text.count("jar") == 2000
     assert gateway.last_row().outcome == "completed"
-    assert accounts.ledger.account(key_id(key))[2:] == (0, 0)
+    account = accounts.ledger.account(key_id(key))
+    assert account.balance == 0
+    assert account.held == 0
 
 
 @on_both_databases
@@ -99,7 +101,9 @@ def test_replies_at_once_are_cut_when_the_money_is_gone_and_no_sooner(gateway, a
         replies = list(pool.map(lambda _: gateway.post(key=key, stream=True), range(4)))
     assert sum(reply.text.count("jar") for reply in replies) == 3000
     assert sum(row.output_tokens for row in gateway.rows()) == 3000
-    assert accounts.ledger.account(key_id(key))[2:] == (0, 0)
+    account = accounts.ledger.account(key_id(key))
+    assert account.balance == 0
+    assert account.held == 0
     for reply in replies:
         (last,) = events(reply)[-1]["choices"]
         assert last["finish_reason"] == ("stop" if reply.text.count("jar") == 2000 else "length")
@@ -125,7 +129,7 @@ def test_a_cached_start_is_not_held_at_the_full_price_while_a_reply_waits(gatewa
         {"messages": [say("user", " jar" * 3917)]},
     )
     gateway.post(chat=chat, key=key)
-    accounts.ledger.add_credit(key_id(key), 2 * 4000 * 610 + 1000 * OUTPUT)
+    accounts.keys.credit(key_id(key), 2 * 4000 * 610 + 1000 * OUTPUT)
     gateway.engine.script = once_all_run(2, answer(*jars(900), output=900))
     with ThreadPoolExecutor(2) as pool:
         assert [

@@ -12,22 +12,13 @@ import httpx2
 import pytest
 
 from engine import HANG, Engine, delta, running
-from fleet import fleet_of
+from fleet import GUNICORN, fleet_of
 from nginx import find_nginx, nginx_before
-from processes import BIN, environment, free_port, serving, wait_for
-from support import COUNTED, DEEPSEEK, HELLO, ROOT, need
+from processes import environment, free_port, serving, wait_for
+from support import ADMIN_KEY, COUNTED, DEEPSEEK, HELLO, ROOT, need
 from tokentell.accounts.usage import Selection
 from tokentell.settings import load_settings
 
-GUNICORN = (
-    BIN / "gunicorn",
-    "--config",
-    "deploy/gunicorn.conf.py",
-    "--bind",
-    "127.0.0.1:0",
-    "--workers",
-    "2",
-)
 HEADERS = {"x-api-key": "from-the-environment", "Content-Type": "application/json"}
 
 
@@ -88,6 +79,18 @@ def test_nginxs_413_is_the_services_own(site, path):
 def test_a_body_at_the_limit_passes(site):
     body = json.dumps({"model": DEEPSEEK, "text": "Hello, world"}).encode().ljust(32 << 20)
     assert site.http.post("/v1/tokenize", content=body).json()["tokens"] == 3
+
+
+@pytest.mark.parametrize("path", ["/admin/keys", "//admin/keys", "/%61dmin/usage", "/v1/%2e%2e/admin/keys"])
+def test_the_admin_api_is_not_exposed(site, path):
+    headers = {"x-api-key": ADMIN_KEY}
+    assert (
+        site.fleet.http.get(f"{site.fleet.instances[0].url}/admin/keys", headers=headers).status_code == 200
+    )
+    assert (
+        site.http.get(f"{site.url}{path}", headers=headers).json()["error"]["message"]
+        == "no endpoint answers here"
+    )
 
 
 def test_nginxs_other_errors_are_json():

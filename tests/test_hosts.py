@@ -1,10 +1,11 @@
-"""Two instances on one PostgreSQL, and several workers on SQLite."""
+"""Two instances on one database."""
 
 import re
 import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,12 +13,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from engine import Engine, answer, delta, running
 from fleet import fleet_of
 from killing import kill_under_load
+from mix import PLANTS, traffic, wrongly_named
 from postgres import PASSWORD
 from processes import wait_for
 from support import DEEPSEEK, say
-from tokentell.accounts.keys import RECHECK_SECONDS, key_id
+from tokentell.accounts.identity import RECHECK_SECONDS, key_id
 from tokentell.accounts.usage import Selection
 
+PRO = "DeepSeek-V4-Pro-0813-3BIT-REAP"
 COST = 84 * 610 + 5 * 2200
 
 
@@ -25,7 +28,7 @@ COST = 84 * 610 + 5 * 2200
 def started(request, tmp_path_factory, deepseek_dir):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
     home = tmp_path_factory.mktemp("fleet")
-    with running(Engine()) as engine, fleet_of(2 if url else 1, home, deepseek_dir, engine, url) as fleet:
+    with running(Engine()) as engine, fleet_of(2, home, deepseek_dir, engine, url) as fleet:
         yield fleet
 
 
@@ -73,7 +76,61 @@ def test_50_calls_at_once_never_overdraw_a_balance(fleet):
     key, fleet.engine.script = fleet.accounts.keys.create("", credit=3 * COST + 7), [0.2, *answer()]
     statuses = Counter(fleet.at_once(50, key, max_tokens=5))
     assert (statuses[200], statuses[402] + statuses[429], len(fleet.engine.requests)) == (3, 47, 3)
-    assert fleet.accounts.ledger.account(key_id(key))[2:] == (7, 0)
+    account = fleet.accounts.ledger.account(key_id(key))
+    assert account.balance == 7
+    assert account.held == 0
+
+
+def test_nor_a_monthly_budget(fleet):
+    key, fleet.engine.script = (
+        fleet.accounts.keys.create("", monthly_budget_nanodollars=3 * COST + 7),
+        [0.2, *answer()],
+    )
+    assert Counter(fleet.at_once(50, key, max_tokens=5))[200] == len(fleet.engine.requests) == 3
+    assert fleet.accounts.keys.find(key).spent_this_month_nanodollars == 3 * COST
+
+
+def test_a_key_made_on_one_is_changed_credited_and_rotated_on_all(fleet):
+    def becomes(key, status):
+        time.sleep(RECHECK_SECONDS)
+        assert set(fleet.at_once(8, key, path="/v1/tokenize")) == {status}
+
+    with ThreadPoolExecutor(6) as pool:
+        made = pool.map(lambda n: fleet.admin("POST", "keys", {"name": "ann", "models": [PRO]}, n), range(6))
+        (key,) = (reply.json()["key"] for reply in made if reply.status_code != 409)
+        retry = partial(fleet.admin, "POST", "keys/ann/credit", {"amount_usd": 5}, **{"Idempotency-Key": "a"})
+        assert {reply.json()["balance_usd"] for reply in pool.map(retry, range(6))} == {5}
+    assert set(fleet.at_once(8, key)) == {403}
+    fleet.admin("PATCH", "keys/ann", {"models": None})
+    becomes(key, 200)
+    new = fleet.admin("POST", "keys/ann/rotate", number=1).json()["key"]
+    assert set(fleet.at_once(8, new)) == {200}
+    becomes(key, 401)
+    assert fleet.admin("GET", "usage?key=ann").json()["totals"]["cost_nanodollars"] == 8 * COST
+    fleet.admin("PATCH", "keys/ann", {"expires_at": "2026-01-01"})
+    becomes(new, 401)
+
+
+def test_the_causes_of_misses_are_found_whichever_instance_had_the_last_turn(fleet):
+    plants = [plant for plant in PLANTS if plant not in ("a pause", "a model", "an image")]
+    steps, before = list(traffic(1, [DEEPSEEK], plants, rounds=6)), scrape(fleet)
+    key = fleet.accounts.keys.create("", requests_per_minute=10**6)
+    for number, step in enumerate(steps):
+        fleet.engine.script = answer(cached=0 if step.plant == "a cold engine" else 1000)
+        fleet.post(key, number, **step.request)
+    log, added = rows(fleet, key)[::-1], scrape(fleet) - before
+    assert not wrongly_named(steps, [row["miss_cause"] for row in log])
+    clocks = [row["lost_nanodollars"] for row in log if row["miss_cause"] == "system_changed"]
+    assert added["tokentell_cache_misses_total", "system_changed", DEEPSEEK] == len(clocks)
+    assert added["tokentell_cache_lost_dollars_total", "system_changed", DEEPSEEK] == pytest.approx(
+        sum(clocks) / 1e9
+    )
+
+
+def test_an_engines_health_is_a_metric(fleet):
+    assert scrape(fleet)["tokentell_engine_up", DEEPSEEK] == 2
+    fleet.engine.status = 503
+    assert scrape(fleet).get(("tokentell_engine_up", DEEPSEEK)) == 0
 
 
 def test_the_books_balance_after_workers_are_killed(fleet):

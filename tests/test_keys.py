@@ -85,7 +85,9 @@ def released(settings):
 def check_released_data(accounts):
     old = hashlib.sha256(b"old").hexdigest()[:16]
     assert accounts.checker.identify("old").key_id == old
-    assert accounts.ledger.account(old) == (120, None, None, 0)
+    account = accounts.ledger.account(old)
+    assert (account.credit, account.balance) == (None, None)
+    assert account.held == 0
     accounts.ledger.admit(Call("new", old, "m", "/", Prices(1, 1)), 1, Usage(1, 0, 1, 0))
     rows = [
         (r["request_id"], r["cost_nanodollars"], r["key_name"]) for r in accounts.usage.rows(Selection(old))

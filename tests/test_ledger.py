@@ -12,7 +12,7 @@ from gateway import PATHS, PRICES
 from support import DEEPSEEK, client_of, on_both_databases, say
 from tokentell import ModelSettings, Settings
 from tokentell.accounts import holds
-from tokentell.accounts.keys import key_id
+from tokentell.accounts.identity import key_id
 from tokentell.accounts.ledger import Call, EngineFigures, Ledger
 from tokentell.accounts.prices import Prices
 from tokentell.accounts.tables import usage_log
@@ -74,7 +74,7 @@ def test_a_key_that_cannot_pay_for_one_token_gets_a_402_and_still_counts(gateway
     assert "is $0.000053439, and the call needs at least $0.00005344" in response.text
     assert (gateway.engine.requests, gateway.rows()) == ([], [])
     assert gateway.post(key=key, path="/v1/tokenize").status_code == 200
-    accounts.ledger.add_credit(key_id(key), 1)
+    accounts.keys.credit(key_id(key), 1)
     assert gateway.post(key=key).status_code == 200
 
 
@@ -86,7 +86,9 @@ def test_a_free_model_needs_no_balance(gateway, accounts):
 def test_a_failed_call_gives_its_hold_back(gateway, accounts):
     key, gateway.engine.script = accounts.keys.create("", credit=10**6), (500, {})
     assert [gateway.post(key=key).status_code for _ in range(2)] == [502, 502]
-    assert accounts.ledger.account(key_id(key)) == (120, 10**6, 10**6, 0)
+    account = accounts.ledger.account(key_id(key))
+    assert (account.credit, account.balance) == (10**6, 10**6)
+    assert account.held == 0
 
 
 def test_a_closed_models_input_is_held_too(gateway, accounts):
@@ -103,11 +105,13 @@ def test_holds_stand_in_each_others_way_and_an_overrun_spares_them(accounts):
     with pytest.raises(RateLimited, match=r"other calls hold \$0.0000002 "):
         book.admit(call_of(key, "c"), 10, Usage(10, 0, 9, 0))
     with pytest.raises(InvalidRequest, match=r"only \$0.00000005 can be taken back"):
-        book.add_credit(key_id(key), -51)
+        accounts.keys.credit(key_id(key), -51)
     assert book.settle(call_of(key, "a"), "completed", Usage(10, 0, 1000, 0), EngineFigures()) == 150
     for cost in 100, 0:  # the second settlement of one call
         assert book.settle(call_of(key, "b"), "completed", Usage(10, 0, 9, 0), EngineFigures()) == cost
-    assert book.account(key_id(key)) == (120, 250, 0, 0)
+    account = book.account(key_id(key))
+    assert (account.credit, account.balance) == (250, 0)
+    assert account.held == 0
 
 
 def test_a_dead_workers_hold_runs_out_and_a_live_ones_does_not(accounts, monkeypatch):
@@ -136,7 +140,7 @@ def test_a_hold_that_ran_out_during_an_outage_still_counts(accounts):
 def test_a_call_that_began_before_the_first_credit_is_not_taken_from_it(accounts):
     key = accounts.keys.create("")
     accounts.ledger.admit(call_of(key, "a"), 10, Usage(10, 0, 9, 0))
-    accounts.ledger.add_credit(key_id(key), 5)
+    accounts.keys.credit(key_id(key), 5)
     assert accounts.ledger.settle(call_of(key, "a"), "completed", Usage(10, 0, 9, 0), EngineFigures()) == 100
     assert accounts.ledger.account(key_id(key)).balance == 5
 

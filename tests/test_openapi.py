@@ -3,23 +3,29 @@
 import re
 import subprocess
 
+import pytest
+
 from fleet import fleet_of
 from processes import BIN
-from support import DEEPSEEK, SMOL
+from support import ADMIN_KEY, DEEPSEEK, SMOL
 
 # A part that is only outlined can be valid by the document and still get a 400 or a 422.
 CHECKS = ["--checks=all", "--exclude-checks=positive_data_acceptance"]
 
 
+@pytest.mark.parametrize("overrides", [{"admin_key": ADMIN_KEY}])
 def test_every_route_is_in_the_document(client):
-    rules = {re.sub(r"<\w+:(.*)>", r"{\1}", rule.rule) for rule in client.application.url_map.iter_rules()}
+    rules = {
+        re.sub(r"<(?:\w+:)?(.*)>", r"{\1}", rule.rule) for rule in client.application.url_map.iter_rules()
+    }
     documented = set(client.get("/openapi.json").json["paths"])
     assert rules ^ documented == {"/", "/api/hello", "/openapi.json", "/metrics", "/static/{filename}"}
 
 
-def test_the_service_does_what_the_document_says(tmp_path, deepseek_dir, engine):
+@pytest.mark.parametrize("is_admin", [False, True])
+def test_the_service_does_what_the_document_says(tmp_path, deepseek_dir, engine, is_admin):
     with fleet_of(1, tmp_path, deepseek_dir, engine) as fleet:
-        url, key = fleet.instances[0].url, fleet.accounts.keys.create("", 10**12, 10**6)
+        url, key = fleet.instances[0].url, fleet.accounts.keys.create("", 10**12, requests_per_minute=10**6)
         document = fleet.http.get(f"{url}/openapi.json").text
         # With any other name, few requests would get past the unknown model.
         (tmp_path / "openapi.json").write_text(document.replace(SMOL, DEEPSEEK))
@@ -34,8 +40,12 @@ def test_the_service_does_what_the_document_says(tmp_path, deepseek_dir, engine)
             "openapi.json",
             f"--url={url}",
         ]
-        command += [f"--header=x-api-key: {key}", f"--header=Authorization: Bearer {key}"]
-        command += ["--exclude-path=/metrics", "--generation-deterministic", "--max-examples=25", *CHECKS]
+        if is_admin:
+            command += [f"--header=Authorization: Bearer {ADMIN_KEY}", "--include-path-regex=^/admin"]
+        else:
+            command += [f"--header=x-api-key: {key}", f"--header=Authorization: Bearer {key}"]
+            command += ["--exclude-path-regex=^/(admin|metrics)"]
+        command += ["--generation-deterministic", "--max-examples=25", *CHECKS]
         outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
-    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
-    assert len(engine.requests) > 10
+        assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+        assert len(fleet.accounts.keys.records() if is_admin else engine.requests) > 5

@@ -17,7 +17,7 @@ from processes import free_port, wait_for
 from support import client_of, on_both_databases, say
 from tokentell.accounts import backends
 from tokentell.accounts.accounts import Accounts
-from tokentell.accounts.keys import key_id
+from tokentell.accounts.identity import key_id
 from tokentell.accounts.usage import Selection
 
 LONG = {"messages": [say("user", " jar" * 3917)]}  # 4,000 tokens

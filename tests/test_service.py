@@ -14,7 +14,7 @@ import pytest
 from conformance.check import Service, as_messages, as_responses
 from processes import BIN, environment, serving, tokentell
 from support import CASES, DEEPSEEK, GLM, HELLO, ROOT, SMOL, model_folder
-from tokentell.accounts.keys import RECHECK_SECONDS
+from tokentell.accounts.identity import RECHECK_SECONDS
 
 AGENT = CASES["conversations"][-1]
 

@@ -47,6 +47,22 @@ class UnknownModel(InvalidRequest):
         self.name = name
 
 
+class ModelNotAllowed(InvalidRequest):
+    """The model is served, but the key's policy leaves it out."""
+
+
+class KeyExpired(TokentellError):
+    """The key is past its expiry."""
+
+
+class UnknownKey(InvalidRequest):
+    """No stored key has that id or name."""
+
+
+class Conflict(InvalidRequest):
+    """What is asked for a key does not go with what is stored."""
+
+
 class NotStored(InvalidRequest):
     """A response is not among those that are stored for this key. Clients match OpenAI's words for that."""
 
@@ -82,7 +98,7 @@ class DatabaseUnavailable(TokentellError):
 
 
 class CannotPay(TokentellError):
-    """The key's balance does not cover the call."""
+    """The key's balance, or what is left of its budget, does not cover the call."""
 
 
 class RateLimited(TokentellError):

@@ -23,6 +23,14 @@ class Diagnosis(NamedTuple):
     tokens_lost: int = 0
 
 
+class Loss(NamedTuple):
+    """What a call could have had cached and did not, and why. With no cause it was a full hit."""
+
+    cause: str | None = None
+    place: str | None = None  # the path of a part of the request, or of the earlier one
+    tokens: int = 0
+
+
 @dataclass(eq=False)
 class Block:
     """One piece of a reply: text, reasoning, or a call and its arguments."""

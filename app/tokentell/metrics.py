@@ -4,6 +4,8 @@ import atexit
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
+from types import SimpleNamespace
 
 from prometheus_client import (
     CollectorRegistry,
@@ -14,8 +16,9 @@ from prometheus_client import (
     multiprocess,
     values,
 )
+from prometheus_client.core import GaugeMetricFamily
 
-from tokentell.events import Usage
+from tokentell.events import Loss, Usage
 
 _FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library takes it from nowhere else
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
@@ -63,6 +66,14 @@ class Metrics:
         self._drift = Counter(
             "tokentell_drift_tokens", "Between the engine's count and ours", ["model", "result"], registry=own
         )
+        self._misses, self._lost_tokens, self._lost_dollars = (
+            Counter(f"tokentell_cache_{name}", text, ["model", "cause"], registry=own)
+            for name, text in (
+                ("misses", "Generations that were not a full hit"),
+                ("lost_tokens", "That could have been cached"),
+                ("lost_dollars", "What those tokens cost more"),
+            )
+        )
 
     def answered(self, endpoint: str, status: str, seconds: float) -> None:
         self._requests.labels(endpoint, status).inc()
@@ -79,6 +90,15 @@ class Metrics:
             for kind, tokens in usage._asdict().items():
                 self._tokens.labels(model_id, kind).inc(tokens)
 
-    def text(self) -> bytes:
-        shared = _FOLDER in os.environ
-        return generate_latest(multiprocess.MultiProcessCollector(None) if shared else self._registry)
+    def missed(self, model_id: str, loss: Loss, nanodollars: int) -> None:
+        self._misses.labels(model_id, loss.cause).inc()
+        self._lost_tokens.labels(model_id, loss.cause).inc(loss.tokens)
+        self._lost_dollars.labels(model_id, loss.cause).inc(nanodollars / 1e9)
+
+    def text(self, engines_up: Mapping[str, bool]) -> bytes:
+        """All the metrics. The engines' health is as it was just found, so no worker keeps it."""
+        up = GaugeMetricFamily("tokentell_engine_up", "Whether the model's engine answers", labels=["model"])
+        for model_id, is_up in engines_up.items():
+            up.add_metric([model_id], is_up)
+        kept = multiprocess.MultiProcessCollector(None) if _FOLDER in os.environ else self._registry
+        return generate_latest(SimpleNamespace(collect=lambda: [*kept.collect(), up]))

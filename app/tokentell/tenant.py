@@ -1,8 +1,11 @@
-"""Whose request this thread is serving, for the layers that keep something in memory.
+"""Whose request this thread is serving, for the layers that keep something in memory or find models.
 
 Keys share nothing that is kept, or one could tell from the time of a reply what another has sent.
 """
 
 from contextvars import ContextVar
 
-current_key: ContextVar[str] = ContextVar("current_key", default="")  # its id; empty outside the service
+current_key: ContextVar[str] = ContextVar(
+    "current_key", default=""
+)  # its cache id; empty outside the service
+allowed_models: ContextVar[list[str] | None] = ContextVar("allowed_models", default=None)  # None is all

@@ -12,29 +12,33 @@ from datetime import timedelta
 from functools import partial
 from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, case, insert, select, update
 
+from tokentell.accounts.account import Account, month_of, spent_since
 from tokentell.accounts.database import Database, Transaction
-from tokentell.accounts.holds import HOLD, Held, Holds
+from tokentell.accounts.holds import HOLD, Holds
 from tokentell.accounts.periodic import Backlog
 from tokentell.accounts.prices import Prices, billed_tokens, dollars
 from tokentell.accounts.tables import api_keys, usage_log
 from tokentell.conversation import Json
-from tokentell.errors import CannotPay, DatabaseUnavailable, InvalidRequest, RateLimited
-from tokentell.events import Usage
+from tokentell.errors import CannotPay, DatabaseUnavailable, RateLimited
+from tokentell.events import Loss, Usage
 
 log = logging.getLogger(__name__)
 
 Outcome = Literal["completed", "hung_up", "out_of_credit", "failed"]
 
 HOLD_TOKENS = 256  # of output, ahead of what a call has given
-MOST_BALANCE = 10**18  # nano-dollars; well inside 64 bits
 
 _MINUTE = timedelta(minutes=1)
 _key, _row = api_keys.c, usage_log.c
-_ACCOUNT = select(_key.requests_per_minute, _key.credit_nanodollars, _key.balance_nanodollars).where(
-    _key.id == bindparam("key")
-)
+_ACCOUNT = select(
+    _key.requests_per_minute,
+    _key.credit_nanodollars,
+    _key.balance_nanodollars,
+    _key.monthly_budget_nanodollars,
+    case((_key.monthly_budget_nanodollars.is_not(None), spent_since(_key.id, bindparam("month")))),
+).where(_key.id == bindparam("key"))
 _NTH_LATEST = (
     select(_row.time)
     .where(_row.key_id == bindparam("key"), _row.time > bindparam("since"), _row.time <= bindparam("now"))
@@ -45,7 +49,7 @@ _NTH_LATEST = (
 _UPDATE_KEY = update(api_keys).where(_key.id == bindparam("key"))
 _OPEN_ROW = insert(usage_log)
 _UPDATE_ROW = update(usage_log).where(_row.request_id == bindparam("request"))
-_CLOSE_ROW = _UPDATE_ROW.where(_row.outcome == "unfinished").returning(_row.held_nanodollars)
+_CLOSE_ROW = _UPDATE_ROW.where(_row.outcome == "unfinished")
 
 
 class Call(NamedTuple):
@@ -73,84 +77,64 @@ class EngineFigures(NamedTuple):
     drift_tokens: int | None = None
 
 
-class Account(NamedTuple):
-    """A key's rate limit and money, in nano-dollars. A key with no balance is not limited by one."""
-
-    requests_per_minute: int
-    credit: int | None
-    balance: int | None
-    held: int
-
-
 class Ledger:
-    """Keeps each key's balance and rate limit, and writes the usage log."""
+    """Keeps each key's balance, budget and rate limit, and writes the usage log."""
 
     def __init__(self, database: Database, requests_per_minute: int) -> None:
-        self._database, self._default_rate = database, requests_per_minute
+        self._database, self.default_rate = database, requests_per_minute
         self._holds, self._unsettled = Holds(database), Backlog()
         self._last_free, self._drawing = Counter[str](), threading.Lock()
+        self._prepaid: set[str] = set()  # the running calls whose keys had a balance when they began
 
     def account(self, key_id: str) -> Account:
         if not self._database.exists():
-            return Account(self._default_rate, None, None, 0)
+            return Account(self.default_rate)
         with self._database.reading() as connection:
-            return self._account(Transaction(connection, self._database.now(connection)), key_id)[0]
+            return self.account_in(Transaction(connection, self._database.now(connection)), key_id)
 
-    def add_credit(self, key_id: str, amount: int) -> int:
-        """Add to a key's balance, and return the new one. A negative amount takes credit back."""
-        with self._database.writing(key_id) as transaction:
-            account, _ = self._account(transaction, key_id)
-            balance = (account.balance or 0) + amount
-            if balance < account.held:
-                free = dollars((account.balance or 0) - account.held)
-                raise InvalidRequest(f"only ${free:f} can be taken back: the balance, less what calls hold")
-            if balance > MOST_BALANCE:
-                raise InvalidRequest(f"a balance is at most ${dollars(MOST_BALANCE):,f}")
-            values = {"credit_nanodollars": (account.credit or 0) + amount, "balance_nanodollars": balance}
-            transaction.connection.execute(_UPDATE_KEY, {"key": key_id, **values})
-        return balance
-
-    def set_rate(self, key_id: str, requests_per_minute: int | None) -> None:
-        with self._database.writing(key_id) as transaction:
-            transaction.connection.execute(
-                _UPDATE_KEY, {"key": key_id, "requests_per_minute": requests_per_minute}
-            )
+    def account_in(self, transaction: Transaction, key_id: str, *, but: str = "") -> Account:
+        """A key's account, with the holds of all its calls but the one with this request id."""
+        connection, month = transaction.connection, month_of(transaction.now)
+        stored = connection.execute(_ACCOUNT, {"key": key_id, "month": month}).first()
+        rate, credit, balance, budget, spent = stored or [None] * 5  # a key from the environment has no row
+        if balance is None and budget is None:
+            return Account(rate or self.default_rate)
+        left, holds = budget and max(budget - spent, 0), self._holds.of_key(transaction, key_id, but=but)
+        return Account(rate or self.default_rate, credit, balance, budget, left, holds)
 
     def admit(self, call: Call, input_tokens: int, most: Usage) -> Allowance:
-        """Open the row of a call that may use `most`. Its cap is lowered to what the balance pays for."""
+        """Open the row of a call that may use `most`. Its cap is lowered to what the funds pay for."""
         with self._database.writing(call.key_id, durable=False) as transaction:
-            (rate, _, balance, held), _ = self._account(transaction, call.key_id)
+            account = self.account_in(transaction, call.key_id)
             row = {name: getattr(call, name) for name in ("request_id", "key_id", "model", "endpoint")}
             row |= {"time": transaction.now, "outcome": "unfinished", "input_tokens": input_tokens}
             cap = first = most.output
-            if balance is not None:
-                if (cap := _affordable(most, call.prices, balance)) < 1:
-                    least = dollars(call.prices.cost(most._replace(output=1)))
-                    raise CannotPay(
-                        f"this key's balance is ${dollars(balance):f}, and the call needs at least "
-                        f"${least:f}; ask the operator for credit"
-                    )
+            if (funds := account.funds) is not None:
+                if (cap := _affordable(most, call.prices, funds)) < 1:
+                    raise account.refusal(call.prices.cost(most._replace(output=1)))
                 cost = call.prices.cost(most._replace(output=(first := min(cap, HOLD_TOKENS))))
                 row |= {"held_nanodollars": cost, "held_until": transaction.now + HOLD}
-            _check_rate(transaction, call.key_id, rate)
-            if balance is not None and cost > balance - held:
+            _check_rate(transaction, call.key_id, account.requests_per_minute)
+            if funds is not None and cost > funds - account.held:
                 raise RateLimited(
-                    f"this key's other calls hold ${dollars(held):f} of its balance, and this one needs "
-                    f"${dollars(cost):f} to begin; wait for them",
+                    f"this key's other calls hold ${dollars(account.held):f} of what it may spend, and this "
+                    f"one needs ${dollars(cost):f} to begin; wait for them",
                     retry_seconds=2,
                 )
             transaction.connection.execute(_OPEN_ROW, row)
-            if balance is not None:
-                self._last_free[call.key_id] = balance - held - cost
-        if balance is not None:
+            if funds is not None:
+                self._last_free[call.key_id] = funds - account.held - cost
+        if funds is not None:
             self._holds.keep(call.request_id)
+        if account.balance is not None:
+            self._prepaid.add(call.request_id)
         return Allowance(cap, first)
 
     def extend(self, call: Call, most: Usage, held: int, needed: int) -> int | None:
-        """Extend a prepaid call's hold from `held` output tokens to at least `needed`, and return how many.
+        """Extend a call's hold from `held` output tokens to at least `needed`, and return how many.
 
         If it cannot have them, return None while other calls may yet free the money, and else raise
-        `CannotPay`. So a reply is cut only when all the rest of the balance has been spent.
+        `CannotPay`. So a reply is cut only when all the rest of the funds has been spent.
         """
         try:
             self._database.fail_fast()
@@ -164,20 +148,23 @@ class Ledger:
 
     def _extend(self, call: Call, most: Usage, needed: int) -> int | None:
         with self._database.writing(call.key_id, durable=False) as transaction:
-            (_, _, balance, _), others = self._account(transaction, call.key_id, but=call.request_id)
-            assert balance is not None
-            held = min(_affordable(most, call.prices, balance - others.nanodollars), needed + HOLD_TOKENS)
+            account = self.account_in(transaction, call.key_id, but=call.request_id)
+            if (funds := account.funds) is None:  # its budget has been lifted
+                return most.output
+            held = min(_affordable(most, call.prices, funds - account.held), needed + HOLD_TOKENS)
             if held < needed and (
-                not others.may_be_freed or _affordable(most, call.prices, balance) < needed
+                not account.holds.may_be_freed or _affordable(most, call.prices, funds) < needed
             ):
-                raise CannotPay("this key's balance is spent")
+                raise CannotPay("this key's funds are spent")
             cost = call.prices.cost(most._replace(output=held))
             row = {"held_nanodollars": cost, "stalled_at": transaction.now if held < needed else None}
             transaction.connection.execute(_UPDATE_ROW, {"request": call.request_id, **row})
-            self._last_free[call.key_id] = balance - others.nanodollars - cost
+            self._last_free[call.key_id] = funds - account.held - cost
         return held if held >= needed else None
 
-    def settle(self, call: Call, outcome: Outcome, usage: Usage, engine: EngineFigures) -> int:
+    def settle(
+        self, call: Call, outcome: Outcome, usage: Usage, engine: EngineFigures, loss: Loss | None = None
+    ) -> int:
         """Close a call's row, charge its key, and return the cost. Only the first settlement has any effect.
 
         During an outage it returns at once, and the call keeps its hold until it can be settled.
@@ -196,6 +183,9 @@ class Ledger:
             "drift_tokens": engine.drift_tokens,
             "held_until": None,
         }
+        if loss:
+            row |= {"miss_cause": loss.cause, "miss_place": loss.place, "lost_tokens": loss.tokens}
+            row["lost_nanodollars"] = call.prices.saving(loss.tokens)
         try:
             self._database.fail_fast()
             return self._close(call, row, cost)
@@ -206,18 +196,19 @@ class Ledger:
 
     def _close(self, call: Call, row: Json, cost: int) -> int:
         with self._database.writing(call.key_id) as transaction:
-            if (closed := transaction.connection.execute(_CLOSE_ROW, row).first()) is None:
+            if not transaction.connection.execute(_CLOSE_ROW, row).rowcount:
                 cost = 0
-            elif closed.held_nanodollars is not None:
+            elif call.request_id in self._prepaid:
                 cost = self._charge(transaction, call, cost)
         self._holds.let_go(call.request_id)
+        self._prepaid.discard(call.request_id)
         return cost
 
     def _charge(self, transaction: Transaction, call: Call, cost: int) -> int:
         """Take a prepaid call's cost from its key, as far as other calls' holds leave it free."""
-        (_, _, balance, held), _ = self._account(transaction, call.key_id)
-        assert balance is not None
-        if cost > (free := max(balance - held, 0)):  # an engine can count more than it has sent
+        account = self.account_in(transaction, call.key_id)
+        balance = account.balance or 0
+        if cost > (free := max(balance - account.held, 0)):  # an engine can count more than it has sent
             log.warning("a call cost $%.9f, and its key could pay $%.9f", dollars(cost), dollars(free))
             cost = free
             transaction.connection.execute(
@@ -227,12 +218,6 @@ class Ledger:
             _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost}
         )
         return cost
-
-    def _account(self, transaction: Transaction, key_id: str, *, but: str = "") -> tuple[Account, Held]:
-        stored = transaction.connection.execute(_ACCOUNT, {"key": key_id}).first()
-        rate, credit, balance = stored or (None, None, None)  # a key from the environment has no row
-        held = Held() if balance is None else self._holds.of_key(transaction, key_id, but=but)
-        return Account(rate or self._default_rate, credit, balance, held.nanodollars), held
 
 
 def _affordable(most: Usage, prices: Prices, funds: int) -> int:

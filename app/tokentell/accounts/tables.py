@@ -1,6 +1,7 @@
 """The schema as it is today. A change here needs a migration beside it."""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Column,
     DateTime,
@@ -27,6 +28,19 @@ api_keys = Table(
     Column("requests_per_minute", BigInteger),  # null is the default
     Column("credit_nanodollars", BigInteger),  # all that it was ever given
     Column("balance_nanodollars", BigInteger),  # null for a key that is not prepaid
+    Column("models", JSON(none_as_null=True)),  # the ids that it may use; null is all
+    Column("expires_at", DateTime),
+    Column("monthly_budget_nanodollars", BigInteger),
+    Column("changes", BigInteger, nullable=False, server_default="0"),  # workers watch it
+)
+
+# The credits that came with an idempotency key.
+credits = Table(
+    "credits",
+    metadata,
+    Column("key_id", String(16), primary_key=True),
+    Column("idempotency_key", String, primary_key=True),
+    Column("nanodollars", BigInteger, nullable=False),
 )
 
 prefix_blocks = Table(
@@ -43,6 +57,16 @@ fingerprints = Table(
     Column("key_id", String(16), nullable=False),
     Column("expires_at", Double, nullable=False, index=True),
     Column("data", LargeBinary, nullable=False),
+)
+
+# The latest request that had each landmark.
+landmarks = Table(
+    "landmarks",
+    metadata,
+    Column("hash", BigInteger, primary_key=True, autoincrement=False),
+    Column("request_id", String, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
 )
 
 stored_records = Table(
@@ -67,6 +91,7 @@ engine_slots = Table(
 
 COUNTS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "billed_tokens")
 FIGURES = (*COUNTS, "cost_nanodollars", "saved_nanodollars")
+LOSSES = ("lost_tokens", "lost_nanodollars")
 _HELD = text("held_until IS NOT NULL")
 
 usage_log = Table(
@@ -83,11 +108,14 @@ usage_log = Table(
     Column("engine_cached_tokens", BigInteger),
     Column("request_id", String, index=True, unique=True),
     Column("saved_nanodollars", BigInteger),
-    Column("held_nanodollars", BigInteger),  # null for a call that was not prepaid
+    Column("held_nanodollars", BigInteger),  # null for a key with no balance and no budget
     Column("held_until", DateTime),
     # The engine's prompt tokens less ours; null if they were not compared.
     Column("drift_tokens", BigInteger),
     Column("stalled_at", DateTime),  # set while the call has spent its hold, and waits for more
+    Column("miss_cause", String),
+    Column("miss_place", String),
+    *(Column(name, BigInteger) for name in LOSSES),  # null if the call was not compared
     Index("ix_usage_log_key_id_time", "key_id", "time"),
     Index("ix_usage_log_key_id_model_time", "key_id", "model", "time"),
     Index("ix_usage_log_holds", "key_id", "held_until", sqlite_where=_HELD, postgresql_where=_HELD),
@@ -99,5 +127,7 @@ usage_days = Table(
     metadata,
     Column("key_id", String(16), primary_key=True),
     *(Column(name, String, primary_key=True) for name in ("date", "model", "outcome")),
-    *(Column(name, BigInteger, nullable=False) for name in ("requests", *FIGURES, "drift_tokens")),
+    Column("miss_cause", String, primary_key=True),  # empty for none
+    Column("miss_place", String),  # of the last row that was added with one
+    *(Column(name, BigInteger, nullable=False) for name in ("requests", *FIGURES, "drift_tokens", *LOSSES)),
 )

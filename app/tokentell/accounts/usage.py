@@ -3,28 +3,30 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+from itertools import groupby
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Table, func, select
 
+from tokentell.accounts.advice import ADVICE
 from tokentell.accounts.database import Database
 from tokentell.accounts.prices import money
-from tokentell.accounts.tables import FIGURES, api_keys, usage_days, usage_log
+from tokentell.accounts.tables import FIGURES, LOSSES, api_keys, usage_days, usage_log
 from tokentell.conversation import Json
 from tokentell.errors import InvalidRequest
 
 # The engine may have reused another key's prompt, so its figures are for the operator alone.
 OPERATORS_COLUMNS = ("key_name", "engine_prompt_tokens", "engine_cached_tokens", "drift_tokens")
+GROUPS = {name: [name] for name in ("date", "model", "outcome", "miss_cause")} | {
+    "key": ["key_id", "key_name"]
+}
 
 _row, _day = usage_log.c, usage_days.c
-ROW_NAMES = ("request_id", "time", "key_id", "model", "endpoint", "outcome", *FIGURES, *OPERATORS_COLUMNS)
+_FIRST_NAMES = ("request_id", "time", "key_id", "model", "endpoint", "outcome", *FIGURES, *OPERATORS_COLUMNS)
+_MISS_NAMES = ("miss_cause", "miss_place", *LOSSES)
 # Columns that were added later come last, so that a spreadsheet finds the others where they were.
-CSV_COLUMNS = (
-    *(name for name in ROW_NAMES if name != "drift_tokens"),
-    "cost_usd",
-    "saved_usd",
-    "drift_tokens",
-)
+CSV_COLUMNS = (*_FIRST_NAMES[:-1], "cost_usd", "saved_usd", "drift_tokens", *_MISS_NAMES, "lost_usd")
+_LATEST_PLACE = func.substr(func.max(_day.date + _day.miss_place), len("YYYY-MM-DD") + 1).label("miss_place")
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class UsageLog:
     def page(self, selection: Selection, size: int, after: str | None = None) -> list[Json]:
         """Return up to `size` rows, newest first, starting behind the row whose request id is `after`."""
         query = (
-            select(*_labelled(usage_log, ROW_NAMES)).order_by(_row.time.desc(), _row.id.desc()).limit(size)
+            select(*_labelled(usage_log, (*_FIRST_NAMES, *_MISS_NAMES)))
+            .order_by(_row.time.desc(), _row.id.desc())
+            .limit(size)
         )
         if selection.model:  # by its spellings, since an index cannot find it in any letter case
             spellings = self._read(select(_day.model).distinct().where(*selection.of_days()))
@@ -84,7 +88,10 @@ class UsageLog:
             if moment.date() <= (selection.last_day or date.max):  # SQLite might start from the wrong bound
                 selection = replace(selection, last_day=None)
         rows = self._read(query.where(*selection.of_rows()))
-        return [_with_dollars(row | {"time": f"{row['time']:%Y-%m-%dT%H:%M:%S.%f}Z"}) for row in rows]
+        return [
+            _with_dollars(row | {"time": f"{row['time']:%Y-%m-%dT%H:%M:%S.%f}Z"}, "cost", "saved", "lost")
+            for row in rows
+        ]
 
     def rows(self, selection: Selection) -> Iterator[Json]:
         after = None
@@ -93,11 +100,28 @@ class UsageLog:
             after = page[-1]["request_id"]
 
     def sums(self, selection: Selection, by: Sequence[str]) -> list[Json]:
-        """Add up the selected rows, in groups by the columns named in `by`."""
-        groups = _labelled(usage_days, by)
-        figures = (func.sum(_day[name]).label(name) for name in ("requests", *FIGURES, "drift_tokens"))
-        query = select(*groups, *figures).where(*selection.of_days()).group_by(*groups).order_by(*groups)
-        return [{name: row[name] for name in by} | totals([row]) for row in self._read(query)]
+        """Add up the selected rows, in groups by the columns named in `by`.
+
+        Groups by `miss_cause` are ranked by the money lost. Any other group names its costliest cause.
+        """
+        groups = _labelled(usage_days, list(dict.fromkeys([*by, "miss_cause"])))
+        figures = (func.sum(_day[n]).label(n) for n in ("requests", *FIGURES, "drift_tokens", *LOSSES))
+        query = select(*groups, *figures, _LATEST_PLACE).where(*selection.of_days())
+        rows = self._read(query.group_by(*groups).order_by(*groups))
+        for row in rows:
+            row["miss_cause"] = row["miss_cause"] or None
+        if "miss_cause" in by:
+            return [
+                {name: row[name] for name in by}
+                | totals([row])
+                | {"miss_place": row["miss_place"], "advice": ADVICE.get(row["miss_cause"])}
+                for row in sorted(rows, key=_loss, reverse=True)
+            ]
+        grouped = [(labels, list(own)) for labels, own in groupby(rows, lambda row: {n: row[n] for n in by})]
+        return [
+            labels | totals(own) | {"top_miss_cause": max(own, key=_loss)["miss_cause"]}
+            for labels, own in grouped
+        ]
 
     def _read(self, query: Select[*tuple[Any, ...]]) -> list[Json]:
         if not self._database.exists():
@@ -111,7 +135,14 @@ def totals(sums: Sequence[Json]) -> Json:
     added: Json = {name: sum(int(row[name] or 0) for row in sums) for name in ("requests", *FIGURES)}
     hit_rate = round(added["cached_tokens"] / max(added["input_tokens"], 1), 4)
     drift = sum(abs(int(row["drift_tokens"] or 0)) for row in sums)  # opposite drifts must not cancel out
-    return _with_dollars(added) | {"cache_hit_rate": hit_rate, "drift_tokens": drift}
+    lost: Json = {name: sum(int(row.get(name) or 0) for row in sums) for name in LOSSES}
+    added = _with_dollars(added, "cost", "saved") | {"cache_hit_rate": hit_rate, "drift_tokens": drift}
+    return added | _with_dollars(lost, "lost")
+
+
+def _loss(row: Json) -> tuple[int, int, bool, int]:
+    """What ranks causes. Tokens decide on a free model, and full hits come last."""
+    return row["lost_nanodollars"], row["lost_tokens"], bool(row["miss_cause"]), row["requests"]
 
 
 def _labelled(table: Table, names: Sequence[str]) -> list[ColumnElement[Any]]:
@@ -119,5 +150,7 @@ def _labelled(table: Table, names: Sequence[str]) -> list[ColumnElement[Any]]:
     return [(key_name if name == "key_name" else table.c[name]).label(name) for name in names]
 
 
-def _with_dollars(row: Json) -> Json:
-    return row | money("cost", row["cost_nanodollars"]) | money("saved", row["saved_nanodollars"])
+def _with_dollars(row: Json, *amounts: str) -> Json:
+    for name in amounts:
+        row = row | money(name, row[f"{name}_nanodollars"])
+    return row

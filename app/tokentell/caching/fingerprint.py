@@ -15,6 +15,7 @@ class MessageHashes(NamedTuple):
     reasoning: bytes = b""
     images: tuple[bytes, ...] = ()  # each with its place among the parts
     has_reasoning: bool = False  # inside its text too
+    path: str = ""  # where the request had it
 
 
 class Fingerprint(NamedTuple):
@@ -26,3 +27,14 @@ class Fingerprint(NamedTuple):
     blocks: tuple[bytes, ...]
     tools: tuple[bytes, ...]
     messages: list[MessageHashes]
+    tool_paths: tuple[str, ...] = ()
+
+    @property
+    def system(self) -> bytes:
+        return self.messages[0].content if self.messages[0].role == "system" else b""
+
+    @property
+    def history(self) -> list[MessageHashes]:
+        """The messages after the system text, less a final assistant's, which the reply goes on from."""
+        messages = self.messages[bool(self.system) : -1]
+        return messages[:-1] if messages and messages[-1].role == "assistant" else messages

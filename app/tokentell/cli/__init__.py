@@ -13,7 +13,7 @@ from tokentell.cli.plugins import plugins
 from tokentell.cli.serve import serve
 from tokentell.cli.usage import usage
 from tokentell.cli.verify import verify
-from tokentell.errors import TokentellError, UnknownModel
+from tokentell.errors import TokentellError, UnknownKey, UnknownModel
 
 
 class _Commands(click.Group):
@@ -24,6 +24,8 @@ class _Commands(click.Group):
             raise click.ClickException(
                 f"{error} (`tokentell models` lists the ids; a count also takes owner/name or a folder)"
             ) from None
+        except UnknownKey as error:
+            raise click.ClickException(f"{error}; `tokentell keys list` shows them") from None
         except TokentellError as error:
             raise click.ClickException(str(error)) from None
 
@@ -38,5 +40,6 @@ def main() -> None:
     """Exact token counts for open-weight models.
 
     Settings come from the TOML file that TOKENTELL_CONFIG names, and from TOKENTELL_DATA_DIR,
-    TOKENTELL_DATABASE_URL, TOKENTELL_MODELS_DIR, TOKENTELL_API_KEYS and TOKENTELL_METRICS_TOKEN.
+    TOKENTELL_DATABASE_URL, TOKENTELL_MODELS_DIR, TOKENTELL_API_KEYS, TOKENTELL_ADMIN_KEY and
+    TOKENTELL_METRICS_TOKEN.
     """

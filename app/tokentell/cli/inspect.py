@@ -7,7 +7,7 @@ import click
 
 from tokentell.cli.inputs import FORMAT_NAMES, input_file, read_json, read_text
 from tokentell.cli.output import json_option, left_out_note, print_json, print_table, printable
-from tokentell.cli.store import any_key, open_accounts
+from tokentell.cli.store import open_accounts
 from tokentell.conversation import Json
 from tokentell.errors import InvalidField
 from tokentell.models.by_name import AnyModel
@@ -84,9 +84,8 @@ def _answer(body: Json, key: str | None) -> Json:
     index = BlockIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
     inspector = Inspector(Preparer(AnyModel(settings, brief=True)), index)
     try:
-        return inspector.answer(
-            InspectRequestSchema().read(body), None if key is None else any_key(accounts, key)
-        )
+        cache_id = None if key is None else accounts.checker.cache_id(accounts.any_key_id(key))
+        return inspector.answer(InspectRequestSchema().read(body), cache_id)
     except InvalidField as error:
         raise click.ClickException(
             f"{error}\nCheck --format, and that a model is named there or by --model."

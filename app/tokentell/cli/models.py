@@ -7,6 +7,7 @@ import click
 
 from tokentell.cli.add_model import add
 from tokentell.cli.output import json_option, print_json, print_table
+from tokentell.engines.health import engine_faults
 from tokentell.models.by_name import AnyModel
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import Status, load_status
@@ -18,21 +19,29 @@ from tokentell.settings import load_settings
 @json_option
 @click.pass_context
 def models(context: click.Context, as_json: bool) -> None:
-    """Show what is ready, what is missing and why, and whether the files are the pinned ones."""
+    """Show what is ready, what is missing and why, which engines answer, and which files are pinned."""
     if context.invoked_subcommand:
         return
     catalogue = Catalogue(load_settings(), brief=True)
-    statuses = {model.id: load_status(model, download=False) for model in catalogue}
+    statuses = {model.id: load_status(model, download=False) for model in catalogue.with_closed}
+    faults = engine_faults(catalogue.with_closed)
+    engines = {model_id: "down" if fault else "up" for model_id, fault in faults.items()}
     if as_json:
         print_json(
             [
-                {"id": model_id, **status._asdict(), "files": [file._asdict() for file in status.files]}
-                for model_id, status in statuses.items()
+                {"id": id_, **status._asdict(), "files": [file._asdict() for file in status.files]}
+                | {"engine": engines.get(id_), "engine_problem": faults.get(id_)}
+                for id_, status in statuses.items()
             ]
         )
     else:
-        rows = ([model_id, _state(s), _pins(s), s.problem or _place(s)] for model_id, s in statuses.items())
-        print_table(["MODEL", "STATE", "FILES", "WHERE, OR WHY NOT"], rows)
+        rows = (
+            [id_, _state(s), engines.get(id_), _pins(s), s.problem or _place(s)]
+            for id_, s in statuses.items()
+        )
+        print_table(["MODEL", "STATE", "ENGINE", "FILES", "WHERE, OR WHY NOT"], rows)
+    for model_id in filter(faults.get, faults):
+        click.echo(f"Warning: the engine of {model_id} is down: {faults[model_id]}", err=True)
     for problem in catalogue.problems:
         click.echo(f"Warning: {problem}", err=True)
 

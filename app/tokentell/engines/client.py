@@ -3,7 +3,7 @@
 import contextvars
 import queue
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from http.client import HTTPResponse
@@ -31,13 +31,19 @@ class EngineClient:
     def __init__(self) -> None:
         self._readers = ThreadPoolExecutor(sys.maxsize)  # made only when needed, and used again
 
-    def connect(self, model: ServedModel, input_tokens: int, lease: Leasing | None = None) -> "EngineStream":
+    def connect(
+        self,
+        model: ServedModel,
+        input_tokens: int,
+        headers: Mapping[str, str] = {},
+        lease: Leasing | None = None,
+    ) -> "EngineStream":
         """Begin to connect, while the caller goes on. It must then `send` on the stream, or `close` it.
 
         `input_tokens` is for an engine that finds the prompt too long and gives no figure. `lease` is for one
         whose slots have to be kept apart.
         """
-        stream = EngineStream(model, input_tokens, lease)
+        stream = EngineStream(model, input_tokens, headers, lease)
         self._readers.submit(contextvars.copy_context().run, stream.read)  # it has the request's id
         return stream
 
@@ -45,8 +51,10 @@ class EngineClient:
 class EngineStream:
     """One call. A thread of its own reads it, so that the caller's can notice silence and hang-ups."""
 
-    def __init__(self, model: ServedModel, input_tokens: int, lease: Leasing | None) -> None:
-        self._connection = EngineConnection(model, model.settings.engine_timeout)
+    def __init__(
+        self, model: ServedModel, input_tokens: int, headers: Mapping[str, str], lease: Leasing | None
+    ) -> None:
+        self._connection = EngineConnection(model, model.settings.engine_timeout, headers)
         self._model_id, self._input_tokens, self._lease = model.id, input_tokens, lease
         self._body: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()

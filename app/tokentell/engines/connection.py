@@ -6,6 +6,7 @@ It is made with the standard library's client, which takes half the CPU of httpx
 import http.client
 import ssl
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from urllib.parse import urljoin, urlsplit
@@ -27,9 +28,12 @@ class Unreachable(OSError):
 class EngineConnection(Interrupter):
     """Another thread can `interrupt` it at any point. It uses no proxy, and follows no redirect."""
 
-    def __init__(self, model: ServedModel, timeout: float) -> None:
+    def __init__(self, model: ServedModel, timeout: float, headers: Mapping[str, str] = {}) -> None:
         super().__init__()
-        self._url, self._key, self._timeout = urlsplit(engine_url(model)), model.settings.engine_key, timeout
+        self._url, self._timeout = urlsplit(engine_url(model)), timeout
+        self._headers = {"Content-Type": "application/json", "Connection": "close", **headers}
+        if key := model.settings.engine_key:
+            self._headers["Authorization"] = f"Bearer {key}"
         self._unused: http.client.HTTPConnection | None = None
         self._opened_at = 0.0
         self.was_sent = False
@@ -54,14 +58,11 @@ class EngineConnection(Interrupter):
 
     def request(self, method: str, path: str, body: bytes | None = None) -> http.client.HTTPResponse:
         """Send a request, to a path relative to `engine_url`. Closing the response ends the connection."""
-        headers = {"Content-Type": "application/json", "Connection": "close"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
         is_fresh = time.monotonic() - self._opened_at < _FRESH_SECONDS
         connection, self._unused = self._unused if self._unused and is_fresh else self.open(), None
         with connection.sock:  # it stays open for as long as the response reads from it
             with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the body's end
-                connection.request(method, urljoin(f"{self._url.path}/", path), body, headers)
+                connection.request(method, urljoin(f"{self._url.path}/", path), body, self._headers)
                 self.was_sent = True
             return connection.getresponse()
 

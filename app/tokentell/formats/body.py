@@ -44,8 +44,8 @@ class Body:
             or self._try_as_text()
             or self._try_to_split(NO_ITEMS)
         ):
-            self._fields: Json = parse_json(data)
-            self.heading = self._whole = self._read(self._fields)
+            self.heading_fields: Json = parse_json(data)
+            self.heading = self._whole = self._read(self.heading_fields)
 
     def with_all_items(self) -> "Body":
         return Body(self.format_name, self.data, ignoring=self._ignoring)
@@ -57,7 +57,7 @@ class Body:
             name: [msgspec.Raw(bytes(tool).translate(None, b"\r\n")) for tool in own]
             for name, own in self.tools.items()
         }
-        return self._fields | tools
+        return self.heading_fields | tools
 
     @property
     def last_mention(self) -> str:
@@ -92,8 +92,8 @@ class Body:
             items = lists.pop(self._items_field, [])
             if known.number and items[:1] != [_MARK_ITEM]:
                 return False
-            self._fields = parse_json(msgspec.json.encode(fields | {name: [] for name in names}))
-            self.heading = self._read(self._fields)
+            self.heading_fields = parse_json(msgspec.json.encode(fields | {name: [] for name in names}))
+            self.heading = self._read(self.heading_fields)
             if not self.heading.other_format:
                 self.items = [msgspec.Raw()] * known.number + items[1:] if known.number else items
                 self.tools, self.known = lists, known
@@ -105,8 +105,8 @@ class Body:
         with suppress(TokentellError, ValueError):
             if found := text_in_parts(self.data):
                 parts, marked = found
-                self._fields = parse_json(marked)
-                request = self._read(self._fields)
+                self.heading_fields = parse_json(marked)
+                request = self._read(self.heading_fields)
                 if request.text and request.text[0].startswith(MARK):
                     self.heading = self._whole = request._replace(text=[*parts, request.text[0][len(MARK) :]])
                     return True

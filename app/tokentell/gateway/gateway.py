@@ -7,7 +7,7 @@ does the rest.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tokentell.accounts.accounts import Accounts
@@ -65,6 +65,11 @@ class Gateway:
             settings.heartbeat_seconds,
         )
 
+    def reconfigured(self, settings: Settings, catalogue: Catalogue, accounts: Accounts) -> "Gateway":
+        """A gateway for other settings. It remembers no start, since a model may now count otherwise."""
+        new = self.configured(settings, catalogue, accounts)
+        return replace(new, slots=self.slots, client=self.client, drift=self.drift, metrics=self.metrics)
+
     def start(
         self, caller: Caller, format_name: str, data: bytes, has_hung_up: Callable[[], bool]
     ) -> tuple[Generation, Reply]:
@@ -114,4 +119,6 @@ class Gateway:
         model, engines, lease = request.model, self.preparer.engine_info, None
         if engines.engine_type(model) == "llama.cpp":
             lease = partial(self.slots.lease, model, engines.slots(model), call)
-        return self.client.connect(model, request.input_tokens - request.image_tokens, lease)
+        return self.client.connect(
+            model, request.input_tokens - request.image_tokens, request.engine_headers, lease
+        )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tokentell.accounts.ledger import Allowance, Call, EngineFigures, Ledger, Outcome
 from tokentell.accounts.prices import dollars
+from tokentell.caching.misses import Reuse
 from tokentell.caching.prompt_cache import PromptCache
 from tokentell.engines.chunks import Chunk
 from tokentell.engines.client import Arrival, EngineStream
@@ -65,13 +66,16 @@ class Generation:
         self._meter = Meter(
             recorders.ledger, call, request.most_usage, allowance, self._bill.count, self._record_prompt
         )
-        self._fingerprint = request.fingerprint
+        self._fingerprint, self._cache_id = request.fingerprint, request.cache_id
         # The engine's own processor decides what an image takes, so such a call has nothing to compare.
         self._is_comparable = bool(request.fingerprint and not request.image_tokens)
         self._transcript = Transcript(request.call_ids)
         self._arrivals: deque[Arrival] = deque()
         self._accepted = self._is_cut = self._is_over = False
         self._seen: int | None = None
+        self._reuse: Reuse | None = None
+        # The engine's blocks end elsewhere than ours, and the image rule can overstate a photo fourfold.
+        self._slack = request.model.settings.cache_block_tokens // 2 + request.image_tokens * 3 // 4
         recorders.metrics.running.inc()
 
     def batches(self) -> Iterator[list[Event]]:
@@ -164,13 +168,14 @@ class Generation:
     def _record_prompt(self) -> int:
         """Put an accepted prompt on record, once. Gives how many of its tokens this key had sent before."""
         if self._seen is None and (fingerprint := self._fingerprint):
-            call, cache, blocks = self._call, self._recorders.cache, None
+            cache, size, self._seen = self._recorders.cache, self._bill.model.settings.cache_block_tokens, 0
             with suppress(DatabaseUnavailable):  # an outage costs the hit at most, and never the reply
                 if self._accepted:
-                    blocks = cache.record(call.request_id, call.key_id, fingerprint)
+                    self._reuse = cache.record(self._call.request_id, self._cache_id, fingerprint, size)
             with suppress(DatabaseUnavailable):
-                blocks = cache.index.known_blocks(fingerprint.blocks) if blocks is None else blocks
-            self._seen = (blocks or 0) * self._bill.model.settings.cache_block_tokens
+                self._seen = (
+                    self._reuse.seen if self._reuse else cache.index.known_blocks(fingerprint.blocks) * size
+                )
         return self._seen or 0
 
     def _settle(self, outcome: Outcome) -> Usage:
@@ -181,7 +186,11 @@ class Generation:
         seen = 0 if outcome == "failed" else self._record_prompt()
         usage = self._bill.usage(self._transcript, seen, is_whole=outcome == "completed")
         drift = monitor.compare(call.model, usage.input, engine) if self._is_comparable else None
-        cost = ledger.settle(call, outcome, usage, EngineFigures(engine.prompt_tokens, engine.cached, drift))
+        loss = self._reuse.loss(usage.cached, self._slack) if self._reuse and outcome != "failed" else None
+        figures = EngineFigures(engine.prompt_tokens, engine.cached, drift)
+        cost = ledger.settle(call, outcome, usage, figures, loss)
+        if loss and loss.cause:
+            metrics.missed(call.model, loss, call.prices.saving(loss.tokens))
         metrics.settled(call.model, outcome, usage, cost, drift)
         log.info(_LOG_LINE, outcome, call.key_id, call.model, *usage[:3], dollars(cost))
         if outcome == "completed" and self._seen:

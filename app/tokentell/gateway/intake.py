@@ -26,11 +26,13 @@ from tokentell.gateway.request import (
     refuse_other_engine,
     refuse_unsupported,
 )
+from tokentell.gateway.session import engine_headers
 from tokentell.models.served import ServedModel
 from tokentell.options import GenerationOptions
 from tokentell.plugin import Quirks
 from tokentell.prompts.final_message import can_continue
 from tokentell.prompts.images import image_tokens, with_notes_for_images
+from tokentell.prompts.part_hashes import opening_hash
 from tokentell.prompts.prepare import bare_tools
 from tokentell.prompts.preparer import ForEngine, Preparer
 from tokentell.storage.encrypted import EncryptedStore
@@ -78,15 +80,24 @@ class Intake:
     ) -> PreparedRequest:
         window, salt = self.preparer.engine_info.context_window(model), caller.cache_salt
         for_engine = ForEngine(salt, window, partial(self._accept, model, body))
-        prompt = self.preparer.prepare_body(model, body, caller.key_id, for_engine=for_engine)
+        prompt = self.preparer.prepare_body(model, body, caller.cache_id, for_engine=for_engine)
         refuse_idle_continuation(body, prompt.rendered.conversation.prefill)
         sent, details = engine_body(prompt, body.heading.options, salt, options.sampling), prompt.details
         most = Usage(
             prompt.tokens, 0, _output_cap(model, options, window and window - prompt.whole.text_tokens), 0
         )
         known = prompt.fingerprint(), prompt.whole.image_tokens
+        headers = engine_headers(caller, body.heading_fields, details.parts.opening)
         return PreparedRequest(
-            model, options, details.tools, details.engine_input.call_ids, sent, most, *known
+            caller.cache_id,
+            model,
+            options,
+            details.tools,
+            details.engine_input.call_ids,
+            sent,
+            most,
+            headers,
+            *known,
         )
 
     def _prepare_closed(
@@ -103,7 +114,10 @@ class Intake:
         images = sum(image_tokens(image) - len(image.data_url) for image in conversation.images)
         cap = _output_cap(model, options, self.preparer.engine_info.context_window(model))
         most = Usage(len(msgspec.json.encode(sent)) + images, 0, cap, 0)
-        return PreparedRequest(model, options, bare_tools(conversation), content.call_ids, sent, most)
+        headers = engine_headers(caller, body.heading_fields, opening_hash(conversation.messages))
+        return PreparedRequest(
+            caller.cache_id, model, options, bare_tools(conversation), content.call_ids, sent, most, headers
+        )
 
     def _accept(self, model: ServedModel, body: Body, conversation: Conversation) -> Conversation:
         refuse_unsupported(conversation, choice := body.heading.options.tool_choice)
@@ -119,7 +133,7 @@ class Intake:
         if not request.fingerprint:
             return Diagnosis("unavailable")
         block_tokens = request.model.settings.cache_block_tokens
-        return self.cache.diagnose(reply_id, caller.key_id, request.fingerprint, block_tokens)
+        return self.cache.diagnose(reply_id, caller.cache_id, request.fingerprint, block_tokens)
 
 
 def _output_cap(model: ServedModel, options: GenerationOptions, room: int | None) -> int:

@@ -1,9 +1,10 @@
 """A generation request that is ready to send, and what is refused before that."""
 
 import hmac
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from tokentell.accounts.keys import Identity
+from tokentell.accounts.identity import Identity
 from tokentell.caching.fingerprint import Fingerprint
 from tokentell.conversation import Conversation, Json, Tool, ToolChoice
 from tokentell.errors import Unsupported
@@ -17,10 +18,15 @@ class Caller(NamedTuple):
     identity: Identity
     endpoint: str
     request_id: str
+    headers: Mapping[str, str]  # those that name a session or a trace
 
     @property
     def key_id(self) -> str:
         return self.identity.key_id
+
+    @property
+    def cache_id(self) -> str:
+        return self.identity.cache_id
 
     @property
     def cache_salt(self) -> str:
@@ -29,12 +35,14 @@ class Caller(NamedTuple):
 
 
 class PreparedRequest(NamedTuple):
+    cache_id: str
     model: ServedModel
     options: GenerationOptions
     tools: tuple[Tool, ...]
     call_ids: tuple[str, ...]  # those in the conversation
     engine_body: Json
     most_usage: Usage  # the input or a bound on it, and the output cap
+    engine_headers: dict[str, str]
     fingerprint: Fingerprint | None = None  # None for a closed model, which only its engine can count
     image_tokens: int = 0
 

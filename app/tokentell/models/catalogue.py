@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from tokentell.errors import SettingsError, UnknownModel
+from tokentell.errors import ModelNotAllowed, SettingsError, UnknownModel
 from tokentell.heap import return_free_memory
 from tokentell.models.claims import ByClaim
 from tokentell.models.discovery import Discovery, Offer, discover
 from tokentell.models.files import FileCache
 from tokentell.models.served import ServedModel
+from tokentell.models.status import load_status
 from tokentell.plugin import Family, Model
 from tokentell.settings import ModelSettings, Settings
+from tokentell.tenant import allowed_models
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +50,14 @@ class Catalogue:
         model = self._named(name)
         if model is None or (model.is_closed and not closed_too):
             raise UnknownModel(name)
+        if not _is_allowed(model):
+            allowed = ", ".join(own.id for own in self.allowed()) or "none of the models that are served"
+            raise ModelNotAllowed(f"this key may not use {model.id}; it may use {allowed}")
         return model
+
+    def allowed(self) -> list[ServedModel]:
+        """The models that the caller's key may use, closed ones too."""
+        return list(filter(_is_allowed, self.with_closed))
 
     def published(self, name: str) -> str:
         """Return the id that a name stands for, or else the name itself.
@@ -60,17 +69,30 @@ class Catalogue:
 
     def suggestion(self, name: str) -> str:
         """A sentence that names the served model whose id or alias is nearest to an unknown name."""
-        return _suggestion(name, {known: model.id for known, model in self._by_name.items()}, cutoff=0)
+        ids = {known: model.id for known, model in self._by_name.items() if _is_allowed(model)}
+        return _suggestion(name, ids, cutoff=0)
 
-    def preload(self) -> None:
-        """Load the models that are on this machine, two at a time: compiling releases the GIL."""
+    def preload(self, earlier: "Catalogue | None" = None) -> None:
+        """Load the models that are on this machine, two at a time: compiling releases the GIL.
+
+        What an `earlier` catalogue has loaded from the same files is shared with it.
+        """
+        self._file_cache.earlier = earlier._file_cache.loaded if earlier else {}
         for problem in self.problems:
             log.warning("%s", problem)
         # A family's further models come last. They share the first one's files, and would wait for them.
         further = {model.id for served in self for model in served.family.models[1:]}
         with ThreadPoolExecutor(_LOADING_AT_ONCE) as pool:
             list(pool.map(ServedModel.preload, sorted(self, key=lambda model: model.id in further)))
+        self._file_cache.earlier = {}
         return_free_memory()
+
+    def check_loaded_as(self, earlier: "Catalogue") -> None:
+        """Refuse to replace a catalogue in which a model of this one is loaded, unless it is here too."""
+        for model in self:
+            if (old := earlier._by_name.get(model.id.lower())) and old.loaded_parts > model.loaded_parts:
+                cause = load_status(model, download=False).problem
+                raise SettingsError(f"{model.id} works now, and would not: {cause}")
 
     def _served(self, offer: Offer, table: ModelSettings) -> ServedModel:
         is_added = not (offer.plugin or table.closed)
@@ -80,6 +102,11 @@ class Catalogue:
     def _named(self, name: str) -> ServedModel | None:
         """Claude Code's `[1m]` after an id only tells that client to assume a long window."""
         return self._by_name.get(name := name.lower()) or self._by_name.get(name.removesuffix("[1m]"))
+
+
+def _is_allowed(model: ServedModel) -> bool:
+    allowed = allowed_models.get()
+    return allowed is None or model.id.lower() in map(str.lower, allowed)
 
 
 def _configured(offers: dict[str, Offer], settings: Settings) -> Iterator[tuple[Offer, ModelSettings]]:

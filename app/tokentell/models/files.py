@@ -26,6 +26,7 @@ class FileCache:
     models_dir: Path | None
     brief: bool
     loaded: dict[Hashable, Any] = field(default_factory=dict)
+    earlier: dict[Hashable, Any] = field(default_factory=dict)  # `loaded`, from before a reload
     locks: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
 
@@ -83,7 +84,9 @@ class LocatedFiles(ModelFiles):
         key = (load, *map(self._digest, names), *arguments.items())
         with self._cache.locks.setdefault(key, threading.Lock()):
             if key not in self._cache.loaded:
-                self._cache.loaded[key] = load(*map(self.path, names), **arguments)
+                self._cache.loaded[key] = self._cache.earlier.get(key) or load(
+                    *map(self.path, names), **arguments
+                )
         value: T = self._cache.loaded[key]
         return value
 

@@ -54,6 +54,11 @@ class ServedModel:
         return self._tokenizer.value is not None
 
     @property
+    def loaded_parts(self) -> int:
+        """How many of its tokenizer and its renderer are loaded."""
+        return self.is_loaded + (self._renderer.value is not None)
+
+    @property
     def left_out(self) -> list[str] | None:
         """Which of "tools" and "calls" its format has no place for, or None until that is loaded."""
         return self._renderer.value.quirks.left_out if self._renderer.value else None

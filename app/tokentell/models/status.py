@@ -16,13 +16,15 @@ class File(NamedTuple):
 
 
 class Status(NamedTuple):
-    state: Literal["ready", "text only", "missing"]
+    state: Literal["ready", "text only", "missing", "closed"]
     problem: str
     files: list[File]
     left_out: Sequence[str] = ()  # which of "tools" and "calls" its format has no place for
 
 
 def load_status(model: ServedModel, *, download: bool) -> Status:
+    if model.is_closed:
+        return Status("closed", "", [])
     files = model.files(download=download)
     status = Status("missing", "", [])
     try:

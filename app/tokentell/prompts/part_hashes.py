@@ -13,7 +13,9 @@ An assistant's turn is not looked for, since templates rewrite it. It lies in th
 """
 
 import hashlib
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -22,17 +24,21 @@ from tokentell.caching.fingerprint import MessageHashes
 from tokentell.conversation import Image, Message
 from tokentell.prompts.search import TextSearch
 
+_CLOCK = re.compile(r"\d(?:\d*+(?:[-:/.T ]\d++)++|\d{8,})")  # a date, a time, or seconds since the epoch
+
 
 class PartHashes(NamedTuple):
     salt: bytes  # a secret of the caller's key, so that nobody else can test a guess against a hash
     messages: tuple[MessageHashes, ...] = ()
     rest: str = ""  # the prompt after the last text that was found
+    opening: bytes = b""
 
     def extended(self, messages: Sequence[Message], text: str) -> "PartHashes":
         """Add messages, and the text that was rendered for them."""
         search = TextSearch(self.rest + text)
         hashes = [self._message(message, search) for message in messages]
-        return PartHashes(self.salt, (*self.messages, *hashes), search.prompt[search.end :])
+        opening = self.opening or opening_hash(messages)
+        return PartHashes(self.salt, (*self.messages, *hashes), search.prompt[search.end :], opening)
 
     def with_end(self) -> list[MessageHashes]:
         return [*self.messages, MessageHashes("end", self.digest(self.rest))]
@@ -57,4 +63,17 @@ class PartHashes(NamedTuple):
             self.digest(message.reasoning) if message.reasoning else b"",
             tuple([self.digest((n, p.digest)) for n, p in enumerate(message.parts) if type(p) is Image]),
             message.role == "assistant" and bool(message.reasoning or "think>" in message.text),
+            message.path,
         )
+
+
+def opening_hash(messages: Sequence[Message]) -> bytes:
+    """A hash of what comes before the first reply. A clock in the system text does not change it."""
+    opening = [
+        (
+            _CLOCK.sub("", own.text) if own.role == "system" else own.texts,
+            [image.digest for image in own.images],
+        )
+        for own in takewhile(lambda message: message.role != "assistant", messages)
+    ]
+    return hashlib.sha256(msgspec.json.encode(opening)).digest()

@@ -95,6 +95,7 @@ class PreparedPrompt(NamedTuple):
             details.blocks.hashes,
             details.tool_hashes,
             details.parts.with_end(),
+            tuple(tool.path for tool in details.tools),
         )
 
 

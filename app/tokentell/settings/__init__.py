@@ -10,9 +10,10 @@ from tokentell.settings.values import ModelSettings, Settings, checked_folder
 
 __all__ = ["ModelSettings", "Settings", "load_settings"]
 
+_SHORTEST_ADMIN_KEY = 24
 _VARIABLES = [
     f"TOKENTELL_{name}"
-    for name in ("CONFIG", "DATA_DIR", "DATABASE_URL", "MODELS_DIR", "API_KEYS", "METRICS_TOKEN")
+    for name in ("CONFIG", "DATA_DIR", "DATABASE_URL", "MODELS_DIR", "API_KEYS", "ADMIN_KEY", "METRICS_TOKEN")
 ]
 
 
@@ -30,8 +31,19 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
     for name in "database_url", "metrics_token":
         if value := environ.get(f"TOKENTELL_{name.upper()}", "").strip():
             values[name] = value
+    if admin_key := environ.get("TOKENTELL_ADMIN_KEY", "").strip():
+        values["admin_key"] = _checked_admin_key(admin_key)
     keys = (key.strip() for key in environ.get("TOKENTELL_API_KEYS", "").split(","))
     return Settings(**values, api_keys=tuple(filter(None, keys)))
+
+
+def _checked_admin_key(key: str) -> str:
+    if len(key) < _SHORTEST_ADMIN_KEY or not key.isascii():
+        raise SettingsError(
+            f"TOKENTELL_ADMIN_KEY: give at least {_SHORTEST_ADMIN_KEY} random ASCII characters, "
+            "such as `openssl rand -hex 24` prints"
+        )
+    return key
 
 
 def _refuse_misspelt_variables(environ: Mapping[str, str]) -> None:

@@ -1,16 +1,19 @@
 """The TOML file."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
 
-from marshmallow import Schema, ValidationError, fields, validate, validates_schema
+from marshmallow import Schema, ValidationError, fields, pre_load, validate, validates_schema
 
 from tokentell.errors import SettingsError
 from tokentell.options import EngineType
 from tokentell.settings.values import REPOSITORY, ModelSettings, checked_folder
+
+_SEVERAL_ADDRESSES = re.compile(r"://.*://|\S[,;]\s*\S|/v1/?\s+\S", re.DOTALL)
 
 
 def _text(**options: Any) -> fields.String:
@@ -61,6 +64,17 @@ class _ModelTable(_Table):
     output_price = fields.Decimal(validate=_check_price)
     max_output_tokens = _positive_integer()
     cache_block_tokens = _positive_integer()
+
+    @pre_load
+    def _refuse_replicas(self, table: Any, **_: Any) -> Any:
+        url = table.get("engine_url") if isinstance(table, dict) else None
+        if (isinstance(url, list) and len(url) > 1) or _SEVERAL_ADDRESSES.search(str(url)):
+            raise ValidationError(
+                "Give one address. For several replicas, put a router in front of them and give its address: "
+                "see docs/replicas.md.",
+                "engine_url",
+            )
+        return table
 
     @validates_schema
     def _check_engine(self, values: dict[str, Any], **_: Any) -> None:

@@ -55,6 +55,7 @@ class Settings:
     private_image_links: bool = False
     database_url: str | None = field(default=None, repr=False)
     requests_per_minute: int = 120
+    admin_key: str | None = field(default=None, repr=False)
     metrics_token: str | None = field(default=None, repr=False)
 
 

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from tokentell.accounts.database import Database
-from tokentell.accounts.keys import Identity
+from tokentell.accounts.identity import Identity
 from tokentell.accounts.periodic import repeat
 from tokentell.accounts.tables import stored_records
 from tokentell.admission import current_ticket

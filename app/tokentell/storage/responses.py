@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec import Raw
 
-from tokentell.accounts.keys import Identity
+from tokentell.accounts.identity import Identity
 from tokentell.conversation import Json
 from tokentell.errors import DatabaseUnavailable, NotStored, PreviousResponseNotFound
 from tokentell.storage.encrypted import EncryptedStore

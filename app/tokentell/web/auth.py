@@ -5,8 +5,8 @@ from collections.abc import Callable, Container
 from flask import Flask, request
 from werkzeug.exceptions import Unauthorized
 
-from tokentell.accounts.keys import Identity, KeyChecker
-from tokentell.tenant import current_key
+from tokentell.accounts.identity import Identity, KeyChecker
+from tokentell.tenant import allowed_models, current_key
 
 _IDENTITY = "tokentell.identity"
 
@@ -20,14 +20,22 @@ def require_keys(
     def check_key() -> None:
         if (name := request.blueprint) is None or name in except_for:  # None: a 404 or a 405
             return
-        environ = request.environ
-        # Some clients fill both headers, one of them with a placeholder.
-        offered = [key for key in (bearer_token(), environ.get("HTTP_X_API_KEY")) if key]
+        offered = offered_keys()
         if not (found := keys.identify(*offered)):
             raise Unauthorized("Invalid API key" if offered else "Missing authentication")
-        environ[_IDENTITY] = found
-        current_key.set(found.key_id)
+        request.environ[_IDENTITY] = found
+        current_key.set(found.cache_id)
+        allowed_models.set(found.models)
         then(found.key_id)
+
+    @app.teardown_request
+    def forget_policy(_: BaseException | None) -> None:
+        allowed_models.set(None)
+
+
+def offered_keys() -> list[str]:
+    """Some clients fill both headers, one of them with a placeholder."""
+    return [key for key in (bearer_token(), request.environ.get("HTTP_X_API_KEY")) if key]
 
 
 def bearer_token() -> str:
@@ -41,5 +49,5 @@ def caller_identity() -> Identity:
     return found
 
 
-def caller_id() -> str:
-    return caller_identity().key_id
+def cache_id() -> str:
+    return caller_identity().cache_id

@@ -5,7 +5,7 @@ from flask import Blueprint, Response
 from tokentell.accounts.ledger import Ledger
 from tokentell.accounts.prices import money
 from tokentell.conversation import Json
-from tokentell.web.auth import caller_id
+from tokentell.web.auth import caller_identity
 from tokentell.web.body import json_reply
 
 
@@ -14,9 +14,9 @@ def blueprint(ledger: Ledger) -> Blueprint:
 
     @routes.get("/v1/balance")
     def balance() -> Response:
-        account = ledger.account(caller_id())
-        reply: Json = {"object": "balance", "key_id": caller_id(), "prepaid": account.balance is not None}
-        for name in "credit", "balance", "held":
+        account = ledger.account(key_id := caller_identity().key_id)
+        reply: Json = {"object": "balance", "key_id": key_id, "prepaid": account.balance is not None}
+        for name in "credit", "balance", "monthly_budget", "budget_left", "held":
             reply |= money(name, getattr(account, name))
         return json_reply(reply | {"requests_per_minute": account.requests_per_minute})
 

@@ -11,6 +11,7 @@ from tokentell.conversation import Json, mend_unicode
 from tokentell.errors import (
     CallerGone,
     CannotPay,
+    Conflict,
     DatabaseUnavailable,
     EngineError,
     EngineRefusal,
@@ -19,6 +20,8 @@ from tokentell.errors import (
     InvalidField,
     InvalidRequest,
     ItemNotFound,
+    KeyExpired,
+    ModelNotAllowed,
     ModelUnavailable,
     NotStored,
     Overloaded,
@@ -26,6 +29,7 @@ from tokentell.errors import (
     PromptTooLong,
     RateLimited,
     TooLarge,
+    UnknownKey,
     UnknownModel,
 )
 from tokentell.models.catalogue import Catalogue
@@ -34,7 +38,13 @@ from tokentell.web.body import discard_body, json_reply
 
 log = logging.getLogger(__name__)
 
-_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 429: "rate_limit_error"}
+_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+}
 
 
 class NoSuchModel(NotFound):
@@ -113,6 +123,14 @@ def _failure(error: Exception) -> _Failure:
             return _Failure(413, str(error))
         case NotStored() if not isinstance(error, PreviousResponseNotFound):
             return _Failure(404, str(error))
+        case KeyExpired():
+            return _Failure(401, str(error))
+        case ModelNotAllowed():
+            return _Failure(403, str(error))
+        case UnknownKey():
+            return _Failure(404, str(error))
+        case Conflict():
+            return _Failure(409, str(error))
         case InvalidRequest():
             return _Failure(400, str(error))
         case CannotPay():

@@ -12,17 +12,20 @@ from tokentell.events import Event
 from tokentell.formats.replies.reply import Reply
 from tokentell.gateway.gateway import Gateway
 from tokentell.gateway.request import Caller
+from tokentell.gateway.session import CALLERS_HEADERS
 from tokentell.web.auth import caller_identity
 from tokentell.web.body import json_body, json_reply
 from tokentell.web.errors import NoSuchModel, error_detail
 from tokentell.web.logs import request_id
 
+_HEADERS = {name: f"HTTP_{name.upper().replace('-', '_')}" for name in CALLERS_HEADERS}
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}  # the second is for nginx
 
 
 def generate(format_name: str, gateway: Gateway) -> Response:
     """Start a generation, and answer with its reply, streamed or whole."""
-    caller = Caller(caller_identity(), request.path, request_id.get())
+    headers = {name: request.environ[key] for name, key in _HEADERS.items() if key in request.environ}
+    caller = Caller(caller_identity(), request.path, request_id.get(), headers)
     has_hung_up = partial(_has_hung_up, request.environ.get("gunicorn.socket"))
     try:
         generation, reply = gateway.start(caller, format_name, json_body(), has_hung_up)

@@ -10,7 +10,7 @@ from tokentell.inspecting.inspector import Inspector
 from tokentell.storage.encrypted import EncryptedStore
 from tokentell.storage.references import resolve
 from tokentell.storage.responses import StoredResponses
-from tokentell.web.auth import caller_id, caller_identity
+from tokentell.web.auth import cache_id, caller_identity
 from tokentell.web.body import json_body, json_reply
 
 PATH = "/v1/inspect"
@@ -24,7 +24,7 @@ def blueprint(inspector: Inspector, store: EncryptedStore) -> Blueprint:
         asked, stored = schema.read(parse_json(json_body())), StoredResponses(store, caller_identity())
         request = _resolved(asked.format, asked.request, stored)
         previous = _resolved(asked.previous_format, asked.previous, stored)
-        reply = json_reply(inspector.answer(asked._replace(request=request, previous=previous), caller_id()))
+        reply = json_reply(inspector.answer(asked._replace(request=request, previous=previous), cache_id()))
         current_ticket.get().hold(reply.content_length or 0)  # it can be many times the body
         return reply
 

@@ -33,7 +33,7 @@ def blueprint(preparer: Preparer) -> Blueprint:
     @routes.get("/v1/models")
     def list_models() -> Json:
         with ThreadPoolExecutor(16) as pool:  # each may ask an engine for its window
-            items = list(pool.map(partial(_item, engines), catalogue.with_closed))
+            items = list(pool.map(partial(_item, engines), catalogue.allowed()))
         first, last = (items[0]["id"], items[-1]["id"]) if items else (None, None)
         return {"object": "list", "data": items, "has_more": False, "first_id": first, "last_id": last}
 

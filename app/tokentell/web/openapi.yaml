@@ -36,6 +36,7 @@ paths:
         <<: &bodyErrors
           "400": &error {$ref: "#/components/responses/Error"}
           "401": *error
+          "403": *error
           "413": *error
           "415": *error
           "422": *error
@@ -317,6 +318,7 @@ paths:
         "200":
           description: The model
           content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}
+        "403": *error
         "404": *error
         <<: *keyErrors
 
@@ -362,11 +364,11 @@ paths:
       operationId: getUsage
       summary: This key's generations, newest first, and their sums
       parameters:
-        - {name: from, in: query, description: The first day in UTC, schema: &date {type: string, format: date}}
-        - {name: to, in: query, description: "The last day, which is included", schema: *date}
-        - {name: model, in: query, schema: *string}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
-        - {name: after, in: query, description: The `last_id` of the page before, schema: *string}
+        - &from {name: from, in: query, description: The first day in UTC, schema: &date {type: string, format: date}}
+        - &to {name: to, in: query, description: "The last day, which is included", schema: *date}
+        - &modelFilter {name: model, in: query, schema: *string}
+        - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - &after {name: after, in: query, description: The `last_id` of the page before, schema: *string}
       responses:
         "200":
           description: A page of rows. The sums cover all pages.
@@ -374,9 +376,9 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [object, data, has_more, last_id, totals, by_date, by_model]
+                required: [object, data, has_more, last_id, totals, by_date, by_model, by_miss_cause]
                 additionalProperties: false
-                properties:
+                properties: &usageReport
                   object: {const: list}
                   data: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}
                   has_more: &boolean {type: boolean}
@@ -384,13 +386,23 @@ paths:
                   totals: &sums {$ref: "#/components/schemas/Sums"}
                   by_date: {type: array, items: {allOf: [*sums], required: [date], properties: {date: *date}}}
                   by_model: {type: array, items: {allOf: [*sums], required: [model], properties: {model: *string}}}
+                  by_miss_cause:
+                    description: Ranked by the money lost
+                    type: array
+                    items:
+                      allOf: [*sums]
+                      required: [miss_cause, miss_place, advice]
+                      properties:
+                        miss_cause: &missCause {$ref: "#/components/schemas/MissCause"}
+                        miss_place: *optionalString
+                        advice: *optionalString
         "400": *error
         <<: *keyErrors
 
   /v1/balance:
     get:
       operationId: getBalance
-      summary: This key's balance and rate limit
+      summary: This key's balance, budget and rate limit
       responses:
         "200":
           description: Credit and balance are null for a key that is not prepaid
@@ -408,10 +420,131 @@ paths:
                   credit_usd: &optionalDollars {type: [number, "null"], minimum: 0}
                   balance_nanodollars: *optionalCount
                   balance_usd: *optionalDollars
+                  monthly_budget_nanodollars: *optionalCount
+                  monthly_budget_usd: *optionalDollars
+                  budget_left_nanodollars: *optionalCount
+                  budget_left_usd: *optionalDollars
                   held_nanodollars: *count
                   held_usd: &dollars {type: number, minimum: 0}
                   requests_per_minute: *count
         <<: *keyErrors
+
+  /admin/keys:
+    post:
+      operationId: createKey
+      summary: Make a key. The /admin routes exist only where the operator has set an admin key
+      security: &admin [{adminKey: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              additionalProperties: false
+              properties:
+                credit_usd: &optionalAmount {type: [number, string, "null"], minimum: 0}
+                <<: &policy
+                  name: {type: string, minLength: 1, description: No other working key may have it}
+                  models: {type: [array, "null"], minItems: 1, items: *model, description: Null is all}
+                  expires_at: {type: [string, "null"], examples: ["2027-03-31", "2027-03-31T18:00:00Z", 90d]}
+                  monthly_budget_usd: *optionalAmount
+                  requests_per_minute: {type: [integer, "null"], minimum: 1, maximum: 1000000000}
+            example: {name: alice, models: [SmolLM2-135M-Instruct], monthly_budget_usd: 50}
+      responses:
+        "201": &newKey
+          description: The key's record, and this once the key itself
+          content:
+            application/json:
+              schema: {allOf: [&key {$ref: "#/components/schemas/Key"}], required: [key], properties: {key: *string}}
+        <<: &adminErrors
+          <<: *bodyErrors
+          "404": *error
+          "409": *error
+    get:
+      operationId: listKeys
+      summary: List the stored keys
+      security: *admin
+      responses:
+        "200":
+          description: All of them, revoked ones too
+          content:
+            application/json:
+              schema: {type: object, required: [data], properties: {data: {type: array, items: *key}}}
+        <<: *keyErrors
+
+  /admin/keys/{handle}:
+    parameters: &handle [{name: handle, in: path, required: true, description: An id or a name, schema: *string}]
+    get:
+      operationId: getKey
+      summary: Describe one key
+      security: *admin
+      responses: &keyRecord
+        "200": {description: The key's record, content: {application/json: {schema: *key}}}
+        <<: *adminErrors
+    patch:
+      operationId: changeKey
+      summary: Change a key's name or policy. A field that is left out stays, and null lifts a limit
+      security: *admin
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, additionalProperties: false, properties: *policy}}}
+      responses: *keyRecord
+
+  /admin/keys/{handle}/credit:
+    parameters: *handle
+    post:
+      operationId: creditKey
+      summary: Add to a key's balance, or with a negative amount take from it
+      security: *admin
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          required: true
+          description: A retry with the same one adds nothing
+          schema: {type: string, minLength: 1, maxLength: 200}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [amount_usd]
+              additionalProperties: false
+              properties: {amount_usd: {type: [number, string]}}
+      responses: *keyRecord
+
+  /admin/keys/{handle}/rotate:
+    parameters: *handle
+    post:
+      operationId: rotateKey
+      summary: Replace a key with one that has its id, policy, balance and log
+      security: *admin
+      responses: {"200": *newKey, <<: *adminErrors}
+
+  /admin/keys/{handle}/revoke:
+    parameters: *handle
+    post: {operationId: revokeKey, summary: Stop a key for good, security: *admin, responses: *keyRecord}
+
+  /admin/usage:
+    get:
+      operationId: getAllUsage
+      summary: Every key's generations, newest first, and their sums
+      security: *admin
+      parameters: [{name: key, in: query, description: An id or a name, schema: *string}, *from, *to, *modelFilter, *limit, *after]
+      responses:
+        "200":
+          description: As /v1/usage, with the fields that are for the operator only
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data, has_more, last_id, totals, by_date, by_model, by_miss_cause, by_key]
+                additionalProperties: false
+                properties:
+                  <<: *usageReport
+                  by_key: {type: array, items: {allOf: [*sums], required: [key_id, key_name]}}
+        <<: *adminErrors
 
   /healthz:
     get:
@@ -445,6 +578,7 @@ components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
     apiKey: {type: apiKey, in: header, name: x-api-key}
+    adminKey: {type: http, scheme: bearer}
     metricsToken: {type: http, scheme: bearer}
 
   responses:
@@ -580,19 +714,7 @@ components:
           required: [cause, detail, token, place, excerpt, cached_tokens_lost]
           additionalProperties: false
           properties:
-            cause:
-              enum:
-                - model_changed
-                - reasoning_effort_changed
-                - tool_choice_changed
-                - response_format_changed
-                - system_changed
-                - tools_changed
-                - messages_changed
-                - image_changed
-                - reasoning_dropped
-                - framing_changed
-                - shorter_than_one_block
+            cause: *missCause
             detail: *string
             token: *count
             place: {type: [object, "null"], properties: {<<: *place, in: {enum: [previous, request]}}}
@@ -628,6 +750,12 @@ components:
         model: *string
         endpoint: *string
         outcome: {enum: [completed, hung_up, out_of_credit, failed, unfinished]}
+        miss_cause: *missCause
+        miss_place: *optionalString
+        key_name: {<<: *optionalString, description: &operators Only under /admin}
+        engine_prompt_tokens: {<<: *optionalCount, description: *operators}
+        engine_cached_tokens: {<<: *optionalCount, description: *operators}
+        drift_tokens: {type: [integer, "null"], description: *operators}
         <<: &figures
           input_tokens: *count
           cached_tokens: *count
@@ -638,6 +766,9 @@ components:
           cost_usd: *dollars
           saved_nanodollars: *optionalCount
           saved_usd: *optionalDollars
+          lost_tokens: *optionalCount
+          lost_nanodollars: *optionalCount
+          lost_usd: *optionalDollars
 
     Sums:
       type: object
@@ -646,6 +777,47 @@ components:
         requests: *count
         <<: *figures
         cache_hit_rate: {type: number, minimum: 0, maximum: 1}
+        top_miss_cause: *missCause
+
+    MissCause:
+      description: Null is a full hit, or with a null `lost_tokens`, a call that was not compared
+      enum:
+        - model_changed
+        - reasoning_effort_changed
+        - tool_choice_changed
+        - response_format_changed
+        - system_changed
+        - tools_changed
+        - messages_changed
+        - image_changed
+        - reasoning_dropped
+        - framing_changed
+        - shorter_than_one_block
+        - new_conversation
+        - expired
+        - engine_missed
+        - null
+
+    Key:
+      type: object
+      required: [id, name, status, models, expires_at, monthly_budget_usd, balance_usd]
+      properties:
+        id: *string
+        name: *string
+        status: {enum: [active, expired, revoked]}
+        created_at: *time
+        revoked_at: &optionalTime {type: [string, "null"], format: date-time}
+        expires_at: *optionalTime
+        models: {type: [array, "null"], items: *string}
+        requests_per_minute: *optionalCount
+        credit_nanodollars: *optionalCount
+        credit_usd: *optionalDollars
+        balance_nanodollars: *optionalCount
+        balance_usd: *optionalDollars
+        monthly_budget_nanodollars: *optionalCount
+        monthly_budget_usd: *optionalDollars
+        spent_this_month_nanodollars: *count
+        spent_this_month_usd: *dollars
 
     Error:
       type: object
@@ -663,6 +835,7 @@ components:
                 - invalid_request_error
                 - authentication_error
                 - billing_error
+                - permission_error
                 - not_found_error
                 - rate_limit_error
                 - api_error

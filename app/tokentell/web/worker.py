@@ -20,19 +20,18 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         with suppress(ValueError, OSError):  # macOS has no hard limit, and refuses that as a soft one
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         sys.setswitchinterval(0.001)  # a small request needs the interpreter a dozen times, each after a wait
-        self._spare_threads = self.wsgi.extensions["admission"].fit_to(self.cfg.threads)
-        seconds, fraction = divmod(self.wsgi.config["CALLER_TIMEOUT"], 1)
-        self._patience = struct.pack("ll", int(seconds), int(fraction * 1e6))
-        self._milliseconds = int((seconds + fraction) * 1000)
+        self._spare_threads = self.wsgi.extensions["service"].admission.fit_to(self.cfg.threads)
         super().run()
 
     def enqueue_req(self, conn: Any) -> None:
         """Drop a caller that stops reading, or stops in the middle of its request."""
         if not conn.initialized:
+            seconds = self.wsgi.extensions["service"].settings.caller_timeout
+            patience = struct.pack("ll", int(seconds), int(seconds % 1 * 1e6))
             for option in socket.SO_SNDTIMEO, socket.SO_RCVTIMEO:
-                conn.sock.setsockopt(socket.SOL_SOCKET, option, self._patience)
+                conn.sock.setsockopt(socket.SOL_SOCKET, option, patience)
             with suppress(AttributeError, OSError):  # on Linux's TCP; the others begin anew after each byte
-                conn.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, self._milliseconds)
+                conn.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(seconds * 1000))
         super().enqueue_req(conn)
 
     def handle(self, conn: Any) -> object:

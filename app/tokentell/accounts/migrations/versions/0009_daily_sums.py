@@ -1,36 +1,31 @@
-"""Daily sums of the usage log, the triggers that keep them, and what the holds and the slots need."""
+"""Daily sums of the usage log, and the triggers that keep them. Any that are there are made anew."""
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0007"
-down_revision = "0006"
+revision = "0009"
+down_revision = "0008"
 
-GROUP = "key_id, date, model, outcome"
+GROUP = "key_id, date, model, outcome, miss_cause"
 FIGURES = (
     *("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "billed_tokens"),
-    *("cost_nanodollars", "saved_nanodollars", "drift_tokens"),
+    *("cost_nanodollars", "saved_nanodollars", "drift_tokens", "lost_tokens", "lost_nanodollars"),
 )
 SUMS = ("requests", *FIGURES)
-SOURCES = ", ".join(("key_id", "time", "model", "outcome", *FIGURES))
+SOURCES = ", ".join(("key_id", "time", "model", "outcome", "miss_cause", "miss_place", *FIGURES))
 
 
 def upgrade() -> None:
-    op.add_column("usage_log", sa.Column("stalled_at", sa.DateTime))
-    op.create_index("ix_usage_log_key_id_model_time", "usage_log", ["key_id", "model", "time"])
+    op.drop_table("usage_days", if_exists=True)
     op.create_table(
         "usage_days",
         sa.Column("key_id", sa.String(16), primary_key=True),
-        *(sa.Column(name, sa.String, primary_key=True) for name in ("date", "model", "outcome")),
+        *(
+            sa.Column(name, sa.String, primary_key=True)
+            for name in ("date", "model", "outcome", "miss_cause")
+        ),
+        sa.Column("miss_place", sa.String),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in SUMS),
-    )
-    op.create_table(
-        "engine_slots",
-        sa.Column("engine", sa.String, primary_key=True),
-        sa.Column("slot", sa.Integer, primary_key=True),
-        sa.Column("owner", sa.String, nullable=False),
-        sa.Column("request_id", sa.String, nullable=False),
-        sa.Column("busy_until", sa.DateTime, nullable=False),
     )
     if op.get_bind().dialect.name == "sqlite":
         _sqlite_triggers()
@@ -47,6 +42,7 @@ def _sqlite_triggers() -> None:
     )
     for event, rows in ("INSERT", new), ("DELETE", old), (f"UPDATE OF {SOURCES}", f"{new} UNION ALL {old}"):
         name = f"usage_days_{event[:6].lower()}"
+        op.execute(f"DROP TRIGGER IF EXISTS {name}")
         op.execute(f"CREATE TRIGGER {name} AFTER {event} ON usage_log BEGIN {_adding(rows, day)}; END")
 
 
@@ -61,6 +57,7 @@ def _postgresql_triggers() -> None:
         ("UPDATE", "NEW TABLE added OLD TABLE removed", f"{new} UNION ALL {old}"),
     ):
         name, body = f"usage_days_{event.lower()}", f"BEGIN {_adding(rows, day)}; RETURN NULL; END"
+        op.execute(f"DROP FUNCTION IF EXISTS {name} CASCADE")
         op.execute(f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ {body} $$")
         op.execute(
             f"CREATE TRIGGER {name} AFTER {event} ON usage_log REFERENCING {tables} EXECUTE FUNCTION {name}()"
@@ -72,9 +69,11 @@ def _adding(rows: str, day: str) -> str:
     values = [f"abs({name})" if name == "drift_tokens" else name for name in FIGURES]
     sums = ["sum(sign)", *(f"sum(sign * coalesce({value}, 0))" for value in values)]
     return (
-        f"INSERT INTO usage_days ({GROUP}, {', '.join(SUMS)})"
-        f" SELECT key_id, {day}, model, outcome, {', '.join(sums)} FROM ({rows}) AS signed"
-        f" GROUP BY 1, 2, 3, 4 HAVING {' OR '.join(f'{own} != 0' for own in sums)}"
-        f" ON CONFLICT ({GROUP}) DO UPDATE SET "
+        f"INSERT INTO usage_days ({GROUP}, miss_place, {', '.join(SUMS)})"
+        f" SELECT key_id, {day}, model, outcome, coalesce(miss_cause, ''),"
+        f" max(CASE WHEN sign > 0 THEN miss_place END), {', '.join(sums)} FROM ({rows}) AS signed"
+        f" GROUP BY 1, 2, 3, 4, 5 HAVING {' OR '.join(f'{own} != 0' for own in sums)}"
+        f" ON CONFLICT ({GROUP}) DO UPDATE SET"
+        " miss_place = coalesce(excluded.miss_place, usage_days.miss_place), "
         + ", ".join(f"{name} = usage_days.{name} + excluded.{name}" for name in SUMS)
     )
