@@ -57,7 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < int(self.headers["Content-Length"]):  # its sender was killed
             return None
         self.server.requests.append(raw)
-        self.server.headers = self.headers
+        self.server.headers = self.server.own.headers = self.headers
         script = self.server.script(json.loads(raw)) if callable(self.server.script) else self.server.script
         if isinstance(script, tuple):
             return self._whole(*script)
@@ -102,6 +102,7 @@ class Engine(ThreadingHTTPServer):
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.own = threading.local()  # has the headers of the request that a script is answering
         self.reset()
 
     def reset(self):

@@ -119,7 +119,8 @@ class Session:
 
     def __init__(self, service, home):
         self.url, self.key, self.home = service.url, service.keys.pop(), home
-        self.steps, self.turns, self.asides = [], [], []
+        self.steps, self.turns, self.asides, self.session_ids = [], [], [], []
+        self._engine = service.engine
         service.engine.script = self.reply
 
     def reply(self, body):
@@ -128,6 +129,7 @@ class Session:
             self.asides.append(body)
             return answer(delta(content=ASIDE), output=999)
         self.turns.append(body)
+        self.session_ids.append(self._engine.own.headers["X-Session-Id"])
         n = len(self.turns)
         thought = delta(reasoning_content="Thought "), delta(reasoning_content=f"{n}.")
         if n > len(self.steps):
@@ -236,6 +238,17 @@ def test_three_tool_steps(session, client):
     session.ask(client, [client.read(shelf) for shelf in SHELVES])
     assert_whole(session)
     assert_cached(session)
+    assert len(set(session.session_ids)) == 1
+    first, *later = (row["miss_cause"] for row in session.usage())
+    assert first == "new_conversation"
+    assert set(later) <= {None, "shorter_than_one_block"}
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "opencode"])
+def test_two_sessions_that_open_alike_are_told_apart_by_the_clients_hint(session, name):
+    for _ in range(2):
+        session.ask(CLIENTS[name], [])
+    assert len(set(session.session_ids)) == len(session.session_ids) == 2
 
 
 CLAUDE_CODE_READS = [

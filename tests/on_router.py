@@ -17,7 +17,7 @@ import peers
 from fleet import fleet_of, workers
 from mix import prose
 from on_vllm import SUBJECTS, files_of
-from processes import free_port, tokentell
+from processes import free_port, tokentell, wait_for
 from support import DEEPSEEK, ROOT, say
 from tokentell.accounts.identity import key_id
 from tokentell.accounts.usage import Selection, totals
@@ -77,6 +77,11 @@ def converse(fleet):
     return totals(fleet.accounts.usage.sums(Selection(key_id(fleet.key)), ["model"]))
 
 
+def engine_of(fleet):
+    listed = json.loads(tokentell(fleet.instances[0].env, "models", "--json").stdout)
+    return next(own["engine"] for own in listed if own["id"] == DEEPSEEK)
+
+
 def test_four_replicas_cache_as_one_does_and_share_the_conversations(replicas, tmp_path, deepseek_dir):
     with service_before(replicas[0], tmp_path / "one", deepseek_dir) as fleet:
         one = converse(fleet)
@@ -100,7 +105,7 @@ def test_when_one_is_killed_only_its_open_streams_fail(replicas, tmp_path, deeps
         fleet.post(fleet.key, messages=messages).raise_for_status()
         return served(victim) > before
 
-    chats, victim = openings(random.Random(1))[:12], replicas[-1]
+    chats, victim = openings(random.Random(1))[:12], replicas[0]
     with router_before(replicas) as router, service_before(router, tmp_path / "s", deepseek_dir) as fleet:
         doomed = list(map(is_on_victim, chats))
         assert 0 < sum(doomed) < len(chats)
@@ -119,5 +124,4 @@ def test_when_one_is_killed_only_its_open_streams_fail(replicas, tmp_path, deeps
         assert Counter(reply.status_code for reply in next_turns) == {200: len(next_turns)}
         rows = fleet.accounts.usage.rows(Selection(key_id(fleet.key)))
         assert [row["cost_nanodollars"] for row in rows if row["outcome"] == "failed"] == [0] * sum(doomed)
-        listed = json.loads(tokentell(fleet.instances[0].env, "models", "--json").stdout)
-        assert [own["engine"] for own in listed if own["id"] == DEEPSEEK] == ["up"]
+        wait_for(lambda: engine_of(fleet) == "up")  # the router may ask the dead one until its next checks

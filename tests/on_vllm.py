@@ -303,6 +303,9 @@ def test_the_loss_that_inspect_predicts_is_what_the_engine_reports(service, vllm
     reused, found = service.last_row().engine_cached_tokens, inspected["divergence"]
     assert cached == inspected["forecast"]["cached_tokens"] == reused // BLOCK * BLOCK
     assert min(earlier, later) // BLOCK * BLOCK - cached == (found["cached_tokens_lost"] if found else 0)
+    row = service.last_row()
+    assert row.lost_tokens == (found["cached_tokens_lost"] if found else 0)
+    assert row.miss_cause == (found["cause"] if row.lost_tokens else None)
     if found:
         assert reused == found["token"] // ENGINE_BLOCK * ENGINE_BLOCK
 

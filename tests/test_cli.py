@@ -88,9 +88,10 @@ def test_a_wrong_address_is_named(run, address):
 def test_keys_from_creation_to_revocation(run, tmp_path):
     created = [run("keys", "create", name) for name in ("twin", "twin", "\x1b[2J")]
     assert created[0].stderr == f"Database: {tmp_path / 'tokentell.db'}\n"
-    assert "2 keys have that name" in run("keys", "revoke", "twin").stderr
-    assert run("keys", "revoke", "nobody").exit_code == 1
+    assert "has that name" in created[1].stderr
+    assert "`tokentell keys list` shows them" in run("keys", "revoke", "nobody").stderr
     assert run("keys", "revoke", created[0].stdout.strip()).exit_code == 0
+    assert run("keys", "create", "twin").exit_code == 0
     assert run("keys", "revoke", "twin").exit_code == 0
     records = json.loads(run("keys", "list", "--json").stdout)
     assert sorted((r["name"], bool(r["revoked_at"])) for r in records) == [
@@ -133,8 +134,9 @@ def test_usage_as_a_table_json_and_csv(run, gateway, accounts, settings):
         "0.00018672",
         "0",
         "2748",
+        "0",
     ]
-    assert usage().splitlines()[0].endswith("DRIFT")  # the engine said 1,000 where we counted 84
+    assert "DRIFT" in usage().splitlines()[0]  # the engine said 1,000 where we counted 84
     assert [row["cost_nanodollars"] for row in json.loads(usage("--json", "--key", "secret"))] == [cost]
     (row,) = csv.DictReader(usage("--csv", "--by", "key", "--by", "model", "--key", formula).splitlines())
     assert (row["key_name"], row["requests"], row["cost_usd"]) == ("'" + formula[1:], "2", "0.00012448")

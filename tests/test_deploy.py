@@ -109,7 +109,7 @@ def test_production_settings_print_no_first_key(tmp_path):
 
 def test_systemd_and_compose_wait_out_the_grace_period():
     grace = runpy.run_path(str(ROOT / "deploy/gunicorn.conf.py"))["graceful_timeout"]
-    unit = configparser.ConfigParser()
+    unit = configparser.ConfigParser(strict=False)
     unit.read(ROOT / "deploy/tokentell.service")
     assert int(unit["Service"]["TimeoutStopSec"]) == grace + 10
     assert f"stop_grace_period: {grace + 10}s" in (ROOT / "deploy/compose.yaml").read_text()

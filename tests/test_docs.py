@@ -10,13 +10,13 @@ import tokentell.plugin
 from engine import Engine, running
 from manual import PAGES, examples, run
 from processes import BIN, serving
-from support import DEEPSEEK, GLM, ROOT, SMOL
+from support import ADMIN_KEY, DEEPSEEK, GLM, ROOT, SMOL
 from tokentell import limits
 from tokentell.models.catalogue import Catalogue
 from tokentell.settings import load_settings
 
 # These need root or an engine, or are run by tests/installing.py and tests/on_clients.py.
-OTHER_PAGES = ("deployment.md", "plugins.md")
+OTHER_PAGES = ("deployment.md", "plugins.md", "replicas.md")
 OTHER_EXAMPLES = re.compile(r"(?m)^(make|vllm) | (claude|codex|opencode)$|pydantic_ai|models pull")
 
 
@@ -31,7 +31,12 @@ def test_the_examples_work(real_hub, deepseek_dir, tmp_path):
             )
         )
         env = real_hub | {"TOKENTELL_CONFIG": str(config), "TOKENTELL_MODELS_DIR": str(deepseek_dir)}
-        env |= {"TOKENTELL_API_KEYS": "k", "KEY": "k", "PATH": f"{BIN}:{env['PATH']}"}
+        env |= {
+            "TOKENTELL_API_KEYS": "k",
+            "KEY": "k",
+            "TOKENTELL_ADMIN_KEY": ADMIN_KEY,
+            "PATH": f"{BIN}:{env['PATH']}",
+        }
         (tmp_path / "README.md").write_text("Hello")
         with serving(env, tmp_path / "log") as up:
             replacements = {"http://127.0.0.1:8000": up.url, "tt_...": "k", ".venv/bin/": "", GLM: DEEPSEEK}

@@ -52,6 +52,9 @@ def test_a_call_is_paid_from_the_balance(gateway, accounts):
         "credit_usd": 1,
         "balance_nanodollars": 10**9 - INPUT - 5 * OUTPUT,
         "balance_usd": 0.99993776,
+        **dict.fromkeys(
+            f"{name}_{unit}" for name in ("monthly_budget", "budget_left") for unit in ("nanodollars", "usd")
+        ),
         "held_nanodollars": 0,
         "held_usd": 0,
         "requests_per_minute": 120,
@@ -169,6 +172,7 @@ def test_usage_has_the_callers_own_rows_and_their_sums(gateway):
     assert abs(datetime.fromisoformat(reply["data"][0].pop("time")).timestamp() - time.time()) < 600
     cost, saved = 864 * 610 + 3136 * 153 + 10 * 2200, 3136 * (610 - 153)
     assert reply["data"][0] == {
+        "miss_cause": None, "miss_place": None, "lost_tokens": 0, "lost_nanodollars": 0, "lost_usd": 0,
         "request_id": ids[2],
         "key_id": key_id("secret"),
         "model": DEEPSEEK,

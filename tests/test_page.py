@@ -155,3 +155,14 @@ def test_the_usage_chart(visit, fleet):
         page.locator(f".chart .{name}").bounding_box()["height"] for name in ("cached", "uncached")
     )
     assert cached / uncached == pytest.approx(3136 / 4864, rel=0.02)
+
+
+def test_the_causes_of_misses_are_ranked(visit, fleet):
+    key = fleet.accounts.keys.create("")
+    for minute in range(3):
+        fleet.post(key, messages=[say("system", f"It is 09:4{minute}."), say("user", " jar" * 3917)])
+    causes = visit(key).locator("#misses li")
+    expect(causes).to_contain_text(
+        ["system_changed at messages[0]: 2 calls lost $0.00287", "new_conversation: 1 call"]
+    )
+    expect(causes.first).to_contain_text("move a clock")

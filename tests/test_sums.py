@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select, update
 
 from processes import environment, tokentell
 from support import on_both_databases
-from tokentell.accounts.tables import FIGURES, usage_log
+from tokentell.accounts.tables import FIGURES, LOSSES, usage_log
 from tokentell.accounts.usage import Selection
 
 _row = usage_log.c
@@ -28,7 +28,8 @@ def log(accounts):
             "endpoint": "/",
             "outcome": dice.choice(["completed", "unfinished"]),
             "drift_tokens": dice.choice([None, -3, 2]),
-            **{name: dice.randrange(10 ** (number // 1000 + 1)) for name in FIGURES},
+            "miss_cause": dice.choice([None, "expired"]),
+            **{name: dice.randrange(10 ** (number // 1000 + 1)) for name in (*FIGURES, *LOSSES)},
         }
         for number in range(5_500)
     ]
@@ -47,13 +48,14 @@ def test_the_sums_follow_the_log(accounts, log):
         connection.execute(delete(usage_log).where((_row.id % 5 == 0) | (_row.model == "n")))
         groups = defaultdict(list)
         for row in connection.execute(select(usage_log)):
-            groups[row.key_id, str(row.time.date()), row.model, row.outcome].append(row)
-    by = ["key_id", "date", "model", "outcome"]
+            groups[row.key_id, str(row.time.date()), row.model, row.outcome, row.miss_cause].append(row)
+    by = ["key_id", "date", "model", "outcome", "miss_cause"]
     sums = {tuple(own[name] for name in by): own for own in accounts.usage.sums(Selection(), by)}
     assert sums.keys() == groups.keys()
     for group, rows in groups.items():
         expected = {
-            name: sum(abs(getattr(row, name) or 0) for row in rows) for name in (*FIGURES, "drift_tokens")
+            name: sum(abs(getattr(row, name) or 0) for row in rows)
+            for name in (*FIGURES, *LOSSES, "drift_tokens")
         }
         assert sums[group].items() >= (expected | {"requests": len(rows)}).items()
 
@@ -74,5 +76,5 @@ def test_an_export_of_several_batches(log, tmp_path):
     )
     _, *lines, total = tokentell(env, "usage").stdout.splitlines()
     assert len(lines) == len(log)
-    assert total.split()[-3] == f"{cost / 1e9:.9f}".rstrip("0")
+    assert total.split()[-4] == f"{cost / 1e9:.9f}".rstrip("0")
     assert json.loads(tokentell(env, "usage", "--json", "--to", "2026-01-01").stdout) == []

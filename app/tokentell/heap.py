@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _M_ARENA_MAX = -8
+_STATISTICS = Path("/proc/self/statm")
+_HAS_STATISTICS = _STATISTICS.exists()
 
 _resting_bytes = 0  # 0 outside a worker
 
 
 def resident_bytes() -> int:
     """The size of this process's resident memory, or 0 where it cannot be told."""
-    statistics = Path("/proc/self/statm")
-    return int(statistics.read_text().split()[1]) * mmap.PAGESIZE if statistics.exists() else 0
+    return int(_STATISTICS.read_bytes().split()[1]) * mmap.PAGESIZE if _HAS_STATISTICS else 0
 
 
 def note_resting_size() -> None:

@@ -13,6 +13,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from tokentell.accounts.database import Database, Transaction
 from tokentell.accounts.periodic import repeat
+from tokentell.accounts.statements import run
 from tokentell.accounts.tables import usage_log
 
 HOLD = timedelta(seconds=30)
@@ -46,10 +47,9 @@ class Holds:
     def of_key(self, transaction: Transaction, key_id: str, *, but: str = "") -> Held:
         """What a key's calls hold, but for the one with this request id."""
         earliest, latest = self._counting(transaction.now)
-        found = transaction.connection.execute(
-            _HELD, {"key": key_id, "earliest": earliest, "latest": latest, "but": but}
+        ((nanodollars, going),) = run(
+            transaction.connection, _HELD, {"key": key_id, "earliest": earliest, "latest": latest, "but": but}
         )
-        nanodollars, going = found.one()
         return Held(int(nanodollars or 0), going > 0)
 
     def keep(self, request_id: str) -> None:

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from cachetools.func import ttl_cache
-from sqlalchemy import Row, Select, func, select
+from sqlalchemy import Executable, bindparam, func, select
 
 from tokentell.accounts.database import Database
 from tokentell.accounts.periodic import repeat
+from tokentell.accounts.statements import run
 from tokentell.accounts.tables import api_keys
 from tokentell.errors import DatabaseUnavailable, KeyExpired, TokentellError
 
@@ -18,6 +19,8 @@ RECHECK_SECONDS = 2  # how long a change to a key can take to reach a worker
 _ID_LENGTH = 16
 _key = api_keys.c
 _GRANTS = select(_key.sha256, _key.id, _key.models, _key.expires_at).where(_key.revoked_at.is_(None))
+_GRANT = _GRANTS.where(_key.sha256 == bindparam("sha256"))
+_HASH = select(_key.sha256).where(_key.id == bindparam("id"))
 _EDITION = select(func.count(), func.sum(_key.changes))  # no key is deleted, so it never repeats
 
 
@@ -62,8 +65,8 @@ class KeyChecker:
 
     def cache_id(self, record_id: str) -> str:
         """The `cache_id` that the key with this id has now."""
-        rows = self._read(select(_key.sha256).where(_key.id == record_id))
-        return str(rows[0].sha256[:_ID_LENGTH]) if rows else record_id
+        rows = self._read(_HASH, id=record_id)
+        return str(rows[0][0][:_ID_LENGTH]) if rows else record_id
 
     def follow_store(self) -> None:
         """Keep a copy of the working keys, so that counts never wait for the database or fail with it."""
@@ -75,14 +78,14 @@ class KeyChecker:
             self._known, self._edition = self._environment | stored, edition
 
     def _look_up(self, sha256: str) -> _Grant | None:
-        rows = self._read(_GRANTS.where(_key.sha256 == sha256))
+        rows = self._read(_GRANT, sha256=sha256)
         return _Grant(*rows[0][1:]) if rows else None
 
-    def _read(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
+    def _read(self, query: Executable, **parameters: str) -> Sequence[Sequence[Any]]:
         if not self._database.exists():
             return []
         with self._database.reading() as connection:
-            return connection.execute(query).all()
+            return run(connection, query, parameters)
 
 
 def key_id(key: str) -> str:

@@ -19,6 +19,7 @@ from tokentell.accounts.database import Database, Transaction
 from tokentell.accounts.holds import HOLD, Holds
 from tokentell.accounts.periodic import Backlog
 from tokentell.accounts.prices import Prices, billed_tokens, dollars
+from tokentell.accounts.statements import run
 from tokentell.accounts.tables import api_keys, usage_log
 from tokentell.conversation import Json
 from tokentell.errors import CannotPay, DatabaseUnavailable, RateLimited
@@ -49,7 +50,7 @@ _NTH_LATEST = (
 _UPDATE_KEY = update(api_keys).where(_key.id == bindparam("key"))
 _OPEN_ROW = insert(usage_log)
 _UPDATE_ROW = update(usage_log).where(_row.request_id == bindparam("request"))
-_CLOSE_ROW = _UPDATE_ROW.where(_row.outcome == "unfinished")
+_CLOSE_ROW = _UPDATE_ROW.where(_row.outcome == "unfinished").returning(_row.id)
 
 
 class Call(NamedTuple):
@@ -95,8 +96,8 @@ class Ledger:
     def account_in(self, transaction: Transaction, key_id: str, *, but: str = "") -> Account:
         """A key's account, with the holds of all its calls but the one with this request id."""
         connection, month = transaction.connection, month_of(transaction.now)
-        stored = connection.execute(_ACCOUNT, {"key": key_id, "month": month}).first()
-        rate, credit, balance, budget, spent = stored or [None] * 5  # a key from the environment has no row
+        stored = run(connection, _ACCOUNT, {"key": key_id, "month": month})
+        rate, credit, balance, budget, spent = stored[0] if stored else [None] * 5  # the environment's
         if balance is None and budget is None:
             return Account(rate or self.default_rate)
         left, holds = budget and max(budget - spent, 0), self._holds.of_key(transaction, key_id, but=but)
@@ -121,7 +122,7 @@ class Ledger:
                     f"one needs ${dollars(cost):f} to begin; wait for them",
                     retry_seconds=2,
                 )
-            transaction.connection.execute(_OPEN_ROW, row)
+            run(transaction.connection, _OPEN_ROW, row)
             if funds is not None:
                 self._last_free[call.key_id] = funds - account.held - cost
         if funds is not None:
@@ -196,7 +197,7 @@ class Ledger:
 
     def _close(self, call: Call, row: Json, cost: int) -> int:
         with self._database.writing(call.key_id) as transaction:
-            if not transaction.connection.execute(_CLOSE_ROW, row).rowcount:
+            if not run(transaction.connection, _CLOSE_ROW, row):
                 cost = 0
             elif call.request_id in self._prepaid:
                 cost = self._charge(transaction, call, cost)
@@ -214,9 +215,7 @@ class Ledger:
             transaction.connection.execute(
                 _UPDATE_ROW, {"request": call.request_id, "cost_nanodollars": cost}
             )
-        transaction.connection.execute(
-            _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost}
-        )
+        run(transaction.connection, _UPDATE_KEY, {"key": call.key_id, "balance_nanodollars": balance - cost})
         return cost
 
 
@@ -231,6 +230,6 @@ def _check_rate(transaction: Transaction, key_id: str, limit: int) -> None:
     """Rows from the future are those of a clock that has been set back, and do not count."""
     now = transaction.now
     window = {"key": key_id, "since": now - _MINUTE, "now": now, "skipped": limit - 1}
-    if oldest := transaction.connection.scalar(_NTH_LATEST, window):
+    for (oldest,) in run(transaction.connection, _NTH_LATEST, window):
         seconds = math.ceil((oldest + _MINUTE - now).total_seconds())
         raise RateLimited(f"this key may make {limit} generation requests a minute", seconds)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, delete, select, text
 
 from tokentell.accounts.database import Database
+from tokentell.accounts.statements import run
 from tokentell.accounts.tables import prefix_blocks
 
 _FIRST_BATCH, _BATCH = 8, 500  # hashes to a statement
@@ -45,8 +46,10 @@ class BlockIndex:
         (known, expiry), full = _last_known(connection, hashes), time.time() + self._lifetime
         written, expiry = (hashes[known:], expiry) if full - expiry < self._lifetime / 100 else (hashes, full)
         if written:
-            connection.execute(
-                _WRITE, [{"hash": h, "expiry": expiry - n / 1e6} for n, h in enumerate(written, 1)]
+            run(
+                connection,
+                _WRITE,
+                *({"hash": h, "expiry": expiry - n / 1e6} for n, h in enumerate(written, 1)),
             )
         self._until_pruning -= len(hashes) - known
         return known
@@ -72,7 +75,8 @@ def _last_known(connection: Connection, hashes: Sequence[bytes]) -> tuple[int, f
     end, size = len(hashes), _FIRST_BATCH
     while end:
         start = max(end - size, 0)
-        expiries = dict(connection.execute(_FIND, {"hashes": hashes[start:end], "now": time.time()}).all())
+        found = run(connection, _FIND, {"hashes": list(hashes[start:end]), "now": time.time()})
+        expiries = {row[0]: row[1] for row in found}
         for known in range(end, start, -1) if expiries else ():
             if expiry := expiries.get(hashes[known - 1]):
                 return known, expiry

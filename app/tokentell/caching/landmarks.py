@@ -14,13 +14,15 @@ A first request has no B. It leaves its last message in that place, since earlie
 
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from tokentell.caching.fingerprint import Fingerprint
+from tokentell.caching.fingerprint import Fingerprint, MessageHashes
 
+_EXTRAS = attrgetter("reasoning", "images")
 _TURNS_LEFT, _TURNS_SOUGHT = 2, 6
 
 
@@ -38,10 +40,10 @@ class Landmarks(NamedTuple):
 
         history = fingerprint.history
         contents = [message.content for message in history]
-        edges = [len(history), *_latest_turn_starts([message.role for message in history])]
+        edges = [len(history), *_latest_turn_starts(history)]
         ends = [end for end in edges[:2] if end] or [0]
         setting = fingerprint.system, fingerprint.tools, fingerprint.model, fingerprint.template_options
-        extras = [(message.reasoning, message.images) for message in history]
+        extras = list(map(_EXTRAS, history))
         turns = [contents[start:end] for end, start in pairwise(edges) if end]
         if turns and not edges[-1]:
             turns.append(turns[-1][-1:])
@@ -60,10 +62,10 @@ class Landmarks(NamedTuple):
         return {self.given[0], self.history[0], *self.turns[:_TURNS_LEFT]}
 
 
-def _latest_turn_starts(roles: Sequence[str]) -> list[int]:
+def _latest_turn_starts(history: Sequence[MessageHashes]) -> list[int]:
     starts: list[int] = []
-    for number in range(len(roles) - 1, 0, -1):
-        if roles[number] == "assistant" != roles[number - 1]:
+    for number in range(len(history) - 1, 0, -1):
+        if history[number].role == "assistant" != history[number - 1].role:
             starts.append(number)
             if len(starts) == _TURNS_SOUGHT:
                 return starts

@@ -10,6 +10,7 @@ import msgspec
 from sqlalchemy import Connection, bindparam, delete, insert, select, text
 
 from tokentell.accounts.database import Database
+from tokentell.accounts.statements import run
 from tokentell.accounts.tables import fingerprints, landmarks
 from tokentell.caching.diagnosis import diagnose
 from tokentell.caching.fingerprint import Fingerprint
@@ -23,6 +24,13 @@ REMEMBERED_SECONDS = 7 * 86_400  # for which a conversation that has expired is 
 _PRUNING_SECONDS = 60
 _REPLY_ID = re.compile(r"[a-z]+[-_]([0-9a-f]{24})")
 _KEEP = insert(fingerprints)
+_kept = fingerprints.c
+_READ = (
+    select(_kept.request_id, _kept.data)
+    .where(_kept.request_id.in_(bindparam("ids", expanding=True)), _kept.key_id == bindparam("key"))
+    .where(_kept.expires_at > bindparam("now"))
+    .order_by(_kept.expires_at.desc())
+)
 _FIND = select(landmarks).where(
     landmarks.c.hash.in_(bindparam("hashes", expanding=True)), landmarks.c.expires_at > bindparam("now")
 )
@@ -54,7 +62,7 @@ class PromptCache:
         with self._database.writing(f"the prompts of {key_id}", durable=False) as (connection, _):
             seen = self.index.record(connection, fingerprint.blocks) * block_tokens
             row = {"request_id": request_id, "key_id": key_id, "expires_at": now + self._lifetime}
-            connection.execute(_KEEP, row | {"data": data})
+            run(connection, _KEEP, row | {"data": data})
             found = self._swap_landmarks(connection, marks, _Earlier(request_id, fingerprint.tokens))
         self._prune_when_due()
         return self._reuse(key_id, fingerprint, marks, found, seen, block_tokens)
@@ -73,10 +81,10 @@ class PromptCache:
     def _swap_landmarks(self, connection: Connection, marks: Landmarks, own: _Earlier) -> dict[int, _Earlier]:
         """Find the requests that left these landmarks, and leave this one's."""
         now = time.time()
-        rows = connection.execute(_FIND, {"hashes": marks.sought, "now": now}).all()
+        rows = run(connection, _FIND, {"hashes": marks.sought, "now": now})
         expiries = dict.fromkeys(marks.left, now + self._lifetime)
         expiries[marks.history[0]] += REMEMBERED_SECONDS
-        connection.execute(_LEAVE, [own._asdict() | {"hash": h, "expiry": e} for h, e in expiries.items()])
+        run(connection, _LEAVE, *(own._asdict() | {"hash": h, "expiry": e} for h, e in expiries.items()))
         return {mark: _Earlier(request_id, tokens) for mark, request_id, tokens, _ in rows}
 
     def _reuse(
@@ -111,13 +119,8 @@ class PromptCache:
         found: dict[str, Fingerprint | None] = {}
         if not request_ids:
             return found
-        row = fingerprints.c
-        query = select(row.request_id, row.data).order_by(row.expires_at.desc())
-        query = query.where(
-            row.request_id.in_(request_ids), row.key_id == key_id, row.expires_at > time.time()
-        )
         with self._database.reading() as connection:
-            rows = connection.execute(query).all()
+            rows = run(connection, _READ, {"ids": list(request_ids), "key": key_id, "now": time.time()})
         for request_id, data in rows:
             found[request_id] = None
             with suppress(msgspec.ValidationError):

@@ -120,6 +120,7 @@ class EngineStream:
 def _event_data(response: HTTPResponse) -> Iterator[str]:
     headers = {"Content-Type": response.getheader("Content-Type", "")}
     body = httpx2.Response(200, headers=headers, content=iter(response.read1, b""), request=_REQUEST)
+    body.encoding = "utf-8"  # as every event stream is
     for event in httpx2.EventSource(body, max_event_size=MAX_BODY_BYTES):
         if event.data == "[DONE]":
             return

@@ -49,10 +49,8 @@ class Intake:
 
     def read(self, caller: Caller, format_name: str, data: bytes) -> tuple[PreparedRequest, Reply]:
         """Give the request, and the writer of its reply. Neither keeps the parsed body or the prompt."""
-        body, engines = (
-            Body(format_name, data, ignoring=FORMATS[format_name].counting_fields),
-            self.preparer.engine_info,
-        )
+        ignoring, engines = FORMATS[format_name].counting_fields, self.preparer.engine_info
+        body = self.preparer.read(format_name, data, caller.cache_id, ignoring)
         options = GENERATION_OPTIONS[format_name].read(fields := body.fields)
         model = self.preparer.find_model(body, closed_too=True)
         engine_url(model)
@@ -71,9 +69,12 @@ class Intake:
         self, caller: Caller, body: Body, options: GenerationOptions
     ) -> tuple[Body, Callable[[Json], bool] | None]:
         """The body with the stored items that it names, and what stores its own response."""
-        body, resolved = resolve_body(body, stored := StoredResponses(self.store, caller.identity))
+        stored, is_kept = StoredResponses(self.store, caller.identity), options.store and self.store.is_on
+        body, resolved = resolve_body(
+            body.with_all_items() if is_kept and body.known.number else body, stored
+        )
         keep = partial(stored.keep, resolved.earlier, resolved.items)
-        return body, keep if options.store and self.store.is_on else None
+        return body, keep if is_kept else None
 
     def _prepare(
         self, caller: Caller, model: ServedModel, body: Body, options: GenerationOptions

@@ -1,4 +1,4 @@
-"""Remembering where a counted body's first items lie, so that the next one's split can skip them."""
+"""Remembering where a prepared body's first items lie, so that the next one's split can skip them."""
 
 from tokentell.formats.body import NO_ITEMS, SMALLEST_SPLIT, Body
 from tokentell.formats.splicing import KnownItems, start_hashes
@@ -24,7 +24,7 @@ class KnownItemsIndex:
         return found[-1][1] if found else NO_ITEMS
 
     def add(self, body: Body, key_id: str) -> None:
-        """Call it only after a count, since items that are skipped are not checked again."""
+        """Call it only once it is prepared, since items that are skipped are not checked again."""
         if new := body.items[body.known.number : -LAST_ITEMS]:
             known = body.known.extended(body.data, new)
             if known.number > body.known.number:

@@ -45,7 +45,7 @@ class Preparer:
         self._known = prefixes and KnownItemsIndex(prefixes)
 
     def read(self, format_name: str, data: bytes, key_id: str, ignoring: Collection[str] = ()) -> Body:
-        """Read a body that is to be counted, without the first items that this API key has had counted."""
+        """Read a body, without the first items that this API key has had prepared before."""
         known = self._known.find(format_name, data, key_id) if self._known else NO_ITEMS
         return Body(format_name, data, ignoring=ignoring, known=known)
 
@@ -105,7 +105,7 @@ class Preparer:
     ) -> PreparedPrompt:
         """Prepare a body from the longest start that is remembered for this API key."""
         prompt = self._prepare_body(model, body, key_id, options or body.heading.options, for_engine)
-        if self._known and not for_engine:
+        if self._known:
             self._known.add(body, key_id)
         return prompt
 

@@ -38,7 +38,7 @@ _read_item = msgspec.json.Decoder(_Item).decode
 
 
 def resolve_body(body: Body, stored: StoredResponses) -> tuple[Body, Resolved]:
-    if body.known.number:  # only a count has known items, and they were counted as they stand
+    if body.known.number:  # they were prepared as they stand, so none is a reference
         others = body.items[body.known.number :]
         if not (body.fields.get("previous_response_id") or any(map(_reference, others))):
             return body, Resolved([], [])

@@ -6,7 +6,7 @@ const DAY = 86_400_000;
 
 export const lastDays = (count) => Array.from({ length: count }, (_, n) => new Date(Date.now() - (count - 1 - n) * DAY).toISOString().slice(0, 10));
 
-export function usage({ totals, by_date: used }, balance, days) {
+export function usage({ totals, by_date: used, by_miss_cause: causes }, balance, days) {
   const left = balance.prepaid ? ` ${dollars(balance.balance_usd)} is left.` : "";
   if (!totals.requests) return [element("p", { className: "faint" }, `No generations yet. Counts are free, and are not logged.${left}`)];
   const most = Math.max(1, ...used.map((day) => day.input_tokens));
@@ -24,5 +24,13 @@ export function usage({ totals, by_date: used }, balance, days) {
       ...days.map((date) => column(used.find((day) => day.date === date)))),
     element("div", { className: "axis" }, faint(days[0]), faint(`${days.at(-1)} (UTC)`)),
     folded("As a table", () => barTable(used.map((day) => ({ label: [describe(day)], kind: "uncached", value: day.input_tokens })))),
+    ...misses(causes.filter((cause) => cause.miss_cause)),
   ];
+}
+
+function misses(causes) {
+  const item = ({ miss_cause: name, miss_place: place, advice, requests, lost_tokens: tokens, lost_usd: lost }) => element("li", {},
+    element("strong", {}, name), place && ` at ${place}`, `: ${number(requests)} ${requests === 1 ? "call" : "calls"}`,
+    tokens > 0 && ` lost ${dollars(lost)} (${number(tokens)} tokens)`, element("br", {}), faint(advice));
+  return causes.length ? [element("h3", {}, "Why the cache missed"), element("ol", { id: "misses" }, ...causes.map(item))] : [];
 }
