@@ -248,7 +248,9 @@ def test_three_tool_steps(session, client):
 def test_two_sessions_that_open_alike_are_told_apart_by_the_clients_hint(session, name):
     for _ in range(2):
         session.ask(CLIENTS[name], [])
-    assert len(set(session.session_ids)) == len(session.session_ids) == 2
+    first, second = session.turns
+    assert first["messages"] == second["messages"]
+    assert len(set(session.session_ids)) == 2
 
 
 CLAUDE_CODE_READS = [

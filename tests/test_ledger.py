@@ -172,7 +172,11 @@ def test_usage_has_the_callers_own_rows_and_their_sums(gateway):
     assert abs(datetime.fromisoformat(reply["data"][0].pop("time")).timestamp() - time.time()) < 600
     cost, saved = 864 * 610 + 3136 * 153 + 10 * 2200, 3136 * (610 - 153)
     assert reply["data"][0] == {
-        "miss_cause": None, "miss_place": None, "lost_tokens": 0, "lost_nanodollars": 0, "lost_usd": 0,
+        "miss_cause": None,
+        "miss_place": None,
+        "lost_tokens": 0,
+        "lost_nanodollars": 0,
+        "lost_usd": 0,
         "request_id": ids[2],
         "key_id": key_id("secret"),
         "model": DEEPSEEK,
@@ -190,7 +194,7 @@ def test_usage_has_the_callers_own_rows_and_their_sums(gateway):
     }
     expected = {"requests": 2, "cache_hit_rate": 0.392, "cost_nanodollars": cost + 4000 * 610 + 22_000}
     assert reply["totals"].items() >= (expected | {"saved_nanodollars": saved}).items()
-    assert reply["by_model"] == [{"model": DEEPSEEK, **reply["totals"]}]
+    assert reply["by_model"] == [{"model": DEEPSEEK, "top_miss_cause": "new_conversation", **reply["totals"]}]
     assert get(gateway, f"/v1/usage?after={ids[1]}").status_code == 400
 
 
