@@ -4,6 +4,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from tokentell.errors import (
+    CannotFit,
     InvalidRequest,
     ModelUnavailable,
     SettingsError,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tokentell.counter import Counter
 
 __all__ = [
+    "CannotFit",
     "Counter",
     "InvalidRequest",
     "ModelSettings",

@@ -105,6 +105,7 @@ class Conversation:
     tool_choice: ToolChoice = None
     response_format: Json | None = None
     prefill: bool = False  # the last message is continued, so whatever is written after its text is cut off
+    finished: bool = False  # no reply is opened after the last message, as when a model is trained on it
     size: Mapping[Limit, int] = field(default_factory=dict, compare=False, repr=False)  # as it was read
     only_hosted_tools: tuple[str, ...] = field(default=(), compare=False)  # if the model is shown no other
 

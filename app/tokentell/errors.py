@@ -123,6 +123,17 @@ class PromptTooLong(InvalidRequest):
         super().__init__(f"prompt is too long: {tokens} tokens > {maximum} maximum")
 
 
+class CannotFit(InvalidRequest):
+    """What is never dropped from a request is by itself over the budget."""
+
+    def __init__(self, tokens: int, maximum: int) -> None:
+        super().__init__(
+            f"the request cannot fit in {maximum} tokens: its system text, tools, newest user message and "
+            f"last turn are never dropped, and take {tokens}"
+        )
+        self.tokens = tokens
+
+
 class EngineError(TokentellError):
     """The engine failed, or answered something that is not a reply."""
 

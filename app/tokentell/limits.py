@@ -38,6 +38,7 @@ LINKED = Limit(160 << 20, "bytes of images, with a linked one as often as it is 
 POSITIONS = Limit(16_000_000, "tokens to match with the cache")  # a small image can declare many
 LAID_OUT = Limit(30_000, "messages, parts, calls and tools to inspect")
 LISTED = Limit(2_000_000, "tokens to list")
+CHUNKS = Limit(50_000, "times max_tokens in a text to split")
 
 REQUESTS_WORTH = 4  # of each limit, for a call that makes many counts
 

@@ -58,6 +58,7 @@ class PromptOptions:
     tool_choice: ToolChoice = None
     response_format: Json | None = None
     prefill: bool = False  # a final assistant message is continued, and is not a finished turn
+    finished: bool = False  # no reply is opened, as when a model is trained on the conversation
 
     @property
     def thinking(self) -> Thinking | None:

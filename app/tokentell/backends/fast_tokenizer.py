@@ -60,6 +60,12 @@ class FastTokenizer(Tokenizer):
             )
         return runs
 
+    def decode(self, ids: Sequence[int]) -> str:
+        text = super().decode(ids)  # the library would pass over an unknown id
+        if self._read_token is from_byte_level:
+            return text
+        return self._encoder.common.compiled.decode(ids, skip_special_tokens=False)  # it may drop a space
+
     def token_bytes(self, token: int) -> bytes:
         spelled = self._encoder.common.compiled.id_to_token(token) or ""
         return spelled.encode() if token in self._added_ids else self._read_token(spelled)

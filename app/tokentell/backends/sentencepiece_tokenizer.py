@@ -1,5 +1,7 @@
 """The backend for a SentencePiece model."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from tokentell.backends.config import TokenizerConfig
@@ -32,6 +34,13 @@ class SentencePieceTokenizer(SplittingTokenizer):
 
     def ordinary_runs(self, texts: list[str]) -> list[Run]:
         return [IdList(self._processor.encode(text)) for text in texts]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Each text between special tokens loses the space that encoding put before it."""
+        self._spelled(ids)
+        runs = ((is_special, list(run)) for is_special, run in groupby(ids, self._special_bytes.__contains__))
+        spell, unspace = super().decode, self._processor.decode
+        return "".join([spell(run) if is_special else unspace(run) for is_special, run in runs])
 
     def token_bytes(self, token: int) -> bytes:
         return self._special_bytes.get(token) or from_sentencepiece(self._processor.id_to_piece(token))

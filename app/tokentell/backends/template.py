@@ -27,6 +27,8 @@ class TemplateRenderer(Renderer):
     `quirks` describe the pinned template. Those of any other are found by trying it.
     """
 
+    writes_finished = True
+
     def __init__(self, files: ModelFiles, quirks: Quirks | None = None) -> None:
         from tokentell.backends import jinja  # slow to import, and a text needs no template
 
@@ -76,7 +78,7 @@ class TemplateRenderer(Renderer):
         return {
             "messages": [self.message(message) for message in conversation.messages],
             "tools": list(map(template_tool, conversation.tools)) or None,
-            "add_generation_prompt": not conversation.prefill,
+            "add_generation_prompt": not (conversation.prefill or conversation.finished),
         }
 
     def message(self, message: Message) -> Json:

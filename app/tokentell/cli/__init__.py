@@ -11,6 +11,7 @@ from tokentell.cli.keys import keys
 from tokentell.cli.models import models
 from tokentell.cli.plugins import plugins
 from tokentell.cli.serve import serve
+from tokentell.cli.sizing import fit, split
 from tokentell.cli.usage import usage
 from tokentell.cli.verify import verify
 from tokentell.errors import TokentellError, UnknownKey, UnknownModel
@@ -32,7 +33,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, count, inspect, diff, models, plugins, keys, usage, verify, copy_to_postgresql],
+    commands=[
+        serve,
+        count,
+        fit,
+        split,
+        inspect,
+        diff,
+        models,
+        plugins,
+        keys,
+        usage,
+        verify,
+        copy_to_postgresql,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tokentell")

@@ -1,33 +1,41 @@
-"""The files that commands are given."""
+"""The files that commands are given, and the options that say how to read them."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
+from tokentell.datasets.counting import decoded
 from tokentell.errors import InvalidRequest
 
-FORMAT_NAMES = ("chat", "messages", "responses")
+T = TypeVar("T")
+
+FORMAT_NAMES = ("auto", "chat", "messages", "responses")
 
 input_file = click.Path(exists=True, dir_okay=False, allow_dash=True)
+model_option = click.option(
+    "-m", "--model", metavar="NAME", help="An id, repository or folder, in place of the request's model."
+)
+
+
+def format_option(*others: str) -> Callable[[Any], Any]:
+    choices = click.Choice([*FORMAT_NAMES, *others])
+    return click.option("-f", "--format", "format_name", type=choices, default="auto", show_default=True)
 
 
 def read_text(file: str) -> str:
-    try:
-        return _read(file).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise click.ClickException(f"{file} is not UTF-8 text, at byte {error.start}; convert it") from None
+    return _read(file, decoded)
 
 
 def read_json(file: str) -> Any:
     from tokentell.formats.json_text import parse_json  # counting a text starts faster without the readers
 
-    try:
-        return parse_json(_read(file))
-    except InvalidRequest as error:
-        raise click.ClickException(f"{file}: {error}") from None
+    return _read(file, parse_json)
 
 
-def _read(file: str) -> bytes:
+def _read(file: str, parse: Callable[[bytes], T]) -> T:
     with click.open_file(file, "rb") as stream:
-        data: bytes = stream.read()
-    return data
+        try:
+            return parse(stream.read())
+        except InvalidRequest as error:
+            raise click.ClickException(f"{file}: {error}") from None

@@ -1,11 +1,10 @@
 """tokentell inspect, and tokentell diff"""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from tokentell.cli.inputs import FORMAT_NAMES, input_file, read_json, read_text
+from tokentell.cli.inputs import format_option, input_file, model_option, read_json, read_text
 from tokentell.cli.output import json_option, left_out_note, print_json, print_table, printable
 from tokentell.cli.store import open_accounts
 from tokentell.conversation import Json
@@ -15,20 +14,10 @@ from tokentell.settings import load_settings
 
 _BAR = 20  # characters
 
-model_option = click.option(
-    "-m", "--model", metavar="NAME", help="An id, repository or folder, in place of the request's model."
-)
-
-
-def _format_option(*choices: str) -> Callable[[Any], Any]:
-    return click.option(
-        "-f", "--format", "format_name", type=click.Choice(choices), default="chat", show_default=True
-    )
-
 
 @click.command()
 @click.argument("request", type=input_file, default="-")
-@_format_option(*FORMAT_NAMES, "text")
+@format_option("text")
 @model_option
 @click.option(
     "--key", metavar="ID|NAME|KEY", help="Forecast this key's cache hit, from the service's database."
@@ -56,7 +45,7 @@ def inspect(request: str, format_name: str, key: str | None, as_json: bool, **fi
 @click.command()
 @click.argument("before", type=input_file)
 @click.argument("after", type=input_file)
-@_format_option(*FORMAT_NAMES)
+@format_option()
 @model_option
 @json_option
 def diff(before: str, after: str, format_name: str, model: str | None, as_json: bool) -> None:
@@ -73,18 +62,19 @@ def diff(before: str, after: str, format_name: str, model: str | None, as_json: 
 
 def _answer(body: Json, key: str | None) -> Json:
     # The other commands start faster without these.
-    from tokentell.accounts.accounts import Accounts
-    from tokentell.caching.index import BlockIndex
     from tokentell.formats.inspect_request import InspectRequestSchema
     from tokentell.inspecting.inspector import Inspector
     from tokentell.prompts.preparer import Preparer
 
     settings = load_settings()
-    accounts = Accounts(settings) if key is None else open_accounts()
-    index = BlockIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
-    inspector = Inspector(Preparer(AnyModel(settings, brief=True)), index)
+    inspector, cache_id = Inspector(Preparer(AnyModel(settings, brief=True))), None
+    if key is not None:
+        from tokentell.caching.index import BlockIndex
+
+        accounts = open_accounts()
+        inspector.index = BlockIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
+        cache_id = accounts.checker.cache_id(accounts.any_key_id(key))
     try:
-        cache_id = None if key is None else accounts.checker.cache_id(accounts.any_key_id(key))
         return inspector.answer(InspectRequestSchema().read(body), cache_id)
     except InvalidField as error:
         raise click.ClickException(
@@ -98,6 +88,8 @@ def _print_inspection(answer: Json) -> None:
     click.echo(f"{total:,} tokens on {answer['model']}{share}\n")
     if answer["left_out"]:
         click.echo(f"Note: {left_out_note(answer['left_out'])}.\n")
+    if refusal := answer.get("generation_refusal"):
+        click.echo(f"Note: a generation would be refused. {refusal}.\n")
     most = max(1, *(part["tokens"] for part in answer["parts"]))
     rows = (
         [

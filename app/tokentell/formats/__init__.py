@@ -65,6 +65,12 @@ def read_request(format_name: str, body: Any, *, ignoring: Collection[str] = ())
     raise refusal
 
 
+def item_index(path: str) -> int:
+    """The index of the item that a path lies in: 7 for `messages[7].content[0]`, and -1 for `system`."""
+    name, _, rest = path.partition("[")
+    return int(rest.partition("]")[0]) if name in ("messages", "input") and rest else -1
+
+
 def _other_format(format_name: str, body: Json) -> InvalidRequest | None:
     """Return the error for content in another format's field, which this one would drop in silence."""
     own = FORMATS[format_name]

@@ -73,11 +73,6 @@ class Body:
         body = parse_json(msgspec.json.encode({"model": "", self._items_field: self.items[first:]}))
         return FORMATS[self.format_name].schema.read(body, first)
 
-    def item_index(self, path: str) -> int:
-        """The index of the item that a path lies in: 7 for `messages[7].content[0]`, and -1 for `system`."""
-        name, _, rest = path.partition("[")
-        return int(rest.partition("]")[0]) if name == self._items_field and rest else -1
-
     def _try_to_split(self, known: KnownItems) -> bool:
         """Split a long body, and return whether that was done.
 

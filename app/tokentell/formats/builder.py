@@ -44,7 +44,7 @@ class ConversationBuilder:
         self._messages: list[Message] = []
         self._tools: list[Tool] = []
         self._deferred: dict[str, Tool] = {}
-        self._mentioned: dict[str, None] = {}
+        self._mentioned: dict[str, str] = {}  # the path of each tool's first reference
         self._called: dict[str, str] = {}
         self._unanswered: dict[str, str] = {}
         self.hosted_tools: list[str] = []  # the types of those that were offered, and are left out
@@ -138,9 +138,14 @@ class ConversationBuilder:
 
     def mention(self, tool_name: str, reference: Node) -> str:
         """Bring a deferred tool in, and return the text that the reference reads as: the tool's name."""
-        self._mentioned[tool_name] = None
+        self._mentioned.setdefault(tool_name, reference.path)
         self.depends_on_earlier_items, self.last_mention = True, reference.path
         return tool_name
+
+    @property
+    def first_mentions(self) -> list[str]:
+        """The paths of the references that brought a deferred tool in."""
+        return [path for name, path in self._mentioned.items() if name in self._deferred]
 
     def fingerprint(self) -> bytes:
         """A value that two builders share if the same tools and items would give one conversation."""

@@ -1,12 +1,13 @@
 """The body of /v1/inspect."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from marshmallow import RAISE, fields, validate
 
 from tokentell.conversation import Json
-from tokentell.formats import FORMATS
 from tokentell.formats.node import Node
+from tokentell.formats.recognition import FORMAT_CHOICE, Conversational, recognise
 from tokentell.formats.request import BodySchema
 from tokentell.options import EFFORTS
 
@@ -20,10 +21,10 @@ class InspectRequest(NamedTuple):
     request: Json | None = None
     previous_format: str = ""
     previous: Json | None = None
-    include: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()
-    options: tuple[Json, ...] = ()
-    efforts: tuple[str, ...] = ()
+    include: Sequence[str] = ()
+    models: Sequence[str] = ()
+    options: Sequence[Json] = ()
+    efforts: Sequence[str] = ()
 
 
 def _list(item: fields.Field[Any], most: int) -> fields.List[Any]:
@@ -36,22 +37,26 @@ class InspectRequestSchema(BodySchema[InspectRequest]):
 
     model = fields.String(allow_none=True)
     text = fields.String(allow_none=True)
-    format = fields.String(allow_none=True, validate=validate.OneOf(FORMATS))
-    request = fields.Dict(allow_none=True)
-    previous_format = fields.String(allow_none=True, validate=validate.OneOf(FORMATS))
-    previous = fields.Dict(allow_none=True)
+    format = fields.String(allow_none=True, validate=FORMAT_CHOICE)
+    request = Conversational(allow_none=True)
+    previous_format = fields.String(allow_none=True, validate=FORMAT_CHOICE)
+    previous = Conversational(allow_none=True)
     include = _list(fields.String(validate=validate.OneOf(INCLUDES)), len(INCLUDES))
     models = _list(fields.String(), 64)
     options = _list(fields.Dict(), 16)
     efforts = _list(fields.String(validate=validate.OneOf(EFFORTS)), len(EFFORTS))
 
     def read_fields(self, body: Node) -> InspectRequest:
-        given: Json = {n: tuple(v) if type(v) is list else v for n, v in body.fields.items() if v is not None}
+        given: Json = {name: value for name, value in body.fields.items() if value is not None}
         if "text" in given:
             body.require("model", str)
             for name in filter(given.get, ("request", "previous", "options", "efforts")):
                 raise body.invalid(name, "Not with `text`, which has no template.")
-        else:
+            return InspectRequest(**given)
+        if "request" not in given:
             body.require("request", dict)
-            given.setdefault("previous_format", body.require("format", str))
+        earlier = given.get("previous_format", body.require("format", str))
+        given["format"], given["request"] = recognise(given["format"], given["request"])
+        if "previous" in given:
+            given["previous_format"], given["previous"] = recognise(earlier, given["previous"])
         return InspectRequest(**given)

@@ -5,7 +5,8 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from tokentell.limits import VALUES
 
 MAX_DEPTH = 128
 
+_EXACT = {dict, list, str, int, bool, type(None)}
 _MANY_OBJECTS = 2_000_000  # bytes
 _SAFE_TO_PARSE = 5_000_000  # bytes; whatever they hold takes under 400 MiB
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
@@ -33,6 +35,16 @@ def parse_json(data: bytes) -> Any:
         raise MalformedJson(f"the body is not JSON: {error}") from None
     except ValueError:
         raise _not_finite(data) from None
+
+
+def to_json(value: Any) -> bytes:
+    """Write a value with msgspec, which is fast, unless it would turn NaN to null or bytes to base64."""
+    with suppress(TypeError, ValueError, RecursionError):
+        data = msgspec.json.encode(value)
+        values = chain.from_iterable(levels(value))
+        if all(type(own) in _EXACT or (type(own) is float and math.isfinite(own)) for own in values):
+            return data
+    return json.dumps(value).encode()
 
 
 def json_or_none(text: str) -> Any:

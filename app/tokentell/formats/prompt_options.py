@@ -1,4 +1,4 @@
-"""Reading the fields that can change the prompt: thinking, `tool_choice`, structured output and a prefill."""
+"""Reading the fields that can change the prompt: thinking, `tool_choice`, structured output, its ending."""
 
 from tokentell.conversation import Json, ToolChoice
 from tokentell.formats.node import Node
@@ -13,6 +13,7 @@ _CHAT_FIELDS = {
     "tool_choice",
     "response_format",
     "continue_final_message",
+    "add_generation_prompt",
 }
 _OPENAI_CHOICES = {"auto": None, "none": "none", "required": "required"}
 _ANTHROPIC_CHOICES = {"auto": None, "none": "none", "any": "required"}
@@ -28,7 +29,7 @@ def chat_options(body: Node) -> PromptOptions:
         _template_kwargs(body),
         _openai_choice(body, "function_call" if body.fields.get("function_call") else "tool_choice"),
         _response_format(body.optional_child("response_format")),
-        prefill=bool(body.get("continue_final_message", bool)),
+        **_ending(body),
     )
 
 
@@ -41,7 +42,7 @@ def messages_options(body: Node) -> PromptOptions:
         _template_kwargs(body),
         _anthropic_choice(body.optional_child("tool_choice")),
         _response_format(shape),
-        prefill=body.get("continue_final_message", bool) is not False,
+        **_ending(body, continues_by_default=True),
     )
 
 
@@ -52,8 +53,16 @@ def responses_options(body: Node) -> PromptOptions:
         _template_kwargs(body),
         _openai_choice(body, "tool_choice"),
         _response_format(body.optional_child("text").optional_child("format")),
-        prefill=bool(body.get("continue_final_message", bool)),
+        **_ending(body),
     )
+
+
+def _ending(body: Node, *, continues_by_default: bool = False) -> dict[str, bool]:
+    """Read how the prompt ends, from vLLM's two fields. Clients send both for a prefill."""
+    continues = body.get("continue_final_message", bool)
+    if not continues and body.get("add_generation_prompt", bool) is False:
+        return {"finished": True}
+    return {"prefill": continues_by_default if continues is None else continues}
 
 
 def _effort(holder: Node, name: str) -> str:

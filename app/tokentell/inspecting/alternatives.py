@@ -1,6 +1,6 @@
 """The same input, counted on other models or under other template options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tokentell.conversation import Json
@@ -26,7 +26,7 @@ def on_models(preparer: Preparer, models: list[ServedModel], request: Request) -
 
 def under_options(inspected: Inspected, asked: InspectRequest) -> list[Json]:
     """Each set of options is laid over the request's own, and each effort replaces the request's."""
-    model, request, prompt = inspected
+    model, request, prompt, _ = inspected
     conversation, own = request.conversation(), prompt.rendered.options
 
     def count(template: Json) -> int:
@@ -40,7 +40,7 @@ def under_options(inspected: Inspected, asked: InspectRequest) -> list[Json]:
     return [item | _attempt(count, item["options"]) for item in items]
 
 
-def _check_options(model: ServedModel, sets: tuple[Json, ...]) -> None:
+def _check_options(model: ServedModel, sets: Sequence[Json]) -> None:
     for index, options in enumerate(sets):
         for name, value in options.items():
             is_plain = isinstance(value, bool | int | float | str) and len(str(value)) <= _LONGEST_OPTION

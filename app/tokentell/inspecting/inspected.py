@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from tokentell.conversation import Json
-from tokentell.errors import InvalidRequest, TooLarge, UnknownModel
+from tokentell.errors import InvalidRequest, TooLarge, UnknownModel, Unsupported
 from tokentell.formats import FORMATS, read_request
 from tokentell.formats.generation_options import GENERATION_OPTIONS
 from tokentell.formats.request import Request
@@ -18,6 +18,7 @@ class Inspected(NamedTuple):
     model: ServedModel
     request: Request
     prompt: PreparedPrompt
+    generation_refusal: str  # of an option that does not stand in the way of a count
 
 
 def read_inspected(
@@ -27,10 +28,18 @@ def read_inspected(
     body = body | {"model": model_name} if model_name else body
     with _faults_in(field):
         request = read_request(format_name, body, ignoring=FORMATS[format_name].counting_fields)
-        GENERATION_OPTIONS[format_name].read(body)
+        refusal = _generation_refusal(format_name, body)
         model = preparer.catalogue.find(request.model)
         start = Prefix.empty_with_details(model, key_id, salt="")
-        return Inspected(model, request, preparer.prepare_whole(model, request, start))
+        return Inspected(model, request, preparer.prepare_whole(model, request, start), refusal)
+
+
+def _generation_refusal(format_name: str, body: Json) -> str:
+    try:
+        GENERATION_OPTIONS[format_name].read(body)
+    except Unsupported as refusal:
+        return str(refusal)
+    return ""
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """The answer of /v1/inspect, about a text or a request."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tokentell.accounts.prices import Prices, money
-from tokentell.caching.index import BlockIndex
 from tokentell.conversation import Json
 from tokentell.errors import DatabaseUnavailable, OverLimit
 from tokentell.events import Usage
@@ -12,7 +12,7 @@ from tokentell.formats.request import Request
 from tokentell.inspecting.alternatives import on_models, under_options
 from tokentell.inspecting.divergence import divergence
 from tokentell.inspecting.inspected import Inspected, read_inspected
-from tokentell.limits import LISTED, PROMPT, REQUESTS_WORTH, limit_share, utf8_length
+from tokentell.limits import LISTED, PROMPT, REQUESTS_WORTH, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt
 from tokentell.prompts.breakdown import breakdown
@@ -22,11 +22,14 @@ from tokentell.prompts.preparer import Preparer
 from tokentell.prompts.render import joined
 from tokentell.prompts.text import count_text_field, text_prompt
 
+if TYPE_CHECKING:  # the Python API starts faster without the database
+    from tokentell.caching.index import BlockIndex
+
 
 @dataclass
 class Inspector:
     preparer: Preparer
-    index: BlockIndex
+    index: "BlockIndex | None" = None  # for forecasts
 
     def answer(self, asked: InspectRequest, key_id: str | None) -> Json:
         """With no key there is no forecast. Nothing is stored either way."""
@@ -38,15 +41,16 @@ class Inspector:
             return read_inspected(self.preparer, field, format_name, body, asked.model, key_id or "")
 
         assert asked.request is not None
-        model, request, prompt = inspected = read("request", asked.format, asked.request)
-        _check_work(
-            asked, limit_share({**request.conversation().size, PROMPT: utf8_length(prompt.rendered.text)})
-        )
+        model, request, prompt, refusal = inspected = read("request", asked.format, asked.request)
+        _check_work(asked, prompt.limit_share())
         answer = self._heading(model, prompt.tokens) | {
+            "format": asked.format,
             "parts": breakdown(prompt),
             "left_out": model.renderer.left_out(prompt.rendered.given),
             "forecast": key_id and self._forecast(inspected, key_id),
         }
+        if refusal:
+            answer["generation_refusal"] = refusal
         if asked.previous is not None:
             answer["divergence"] = divergence(
                 read("previous", asked.previous_format, asked.previous), inspected
@@ -76,7 +80,8 @@ class Inspector:
         return {"model": model.id, "tokens": tokens, "context_window": window, "context_share": share}
 
     def _forecast(self, inspected: Inspected, key_id: str) -> Json | None:
-        model, request, prompt = inspected
+        assert self.index
+        model, request, prompt, _ = inspected
         if prompt.whole.image_tokens and not model.model.vision:  # it is billed for notes in their places
             sent, start = (
                 with_notes_for_images(request.conversation()),

@@ -16,6 +16,7 @@ class Renderer(ABC):
 
     quirks = Quirks()
     option_names: Collection[str] | None = None  # the options that it reads, where it can tell
+    writes_finished = False  # it opens no reply after a `finished` conversation; else one is refused
 
     def quirks_for(self, conversation: Conversation) -> Quirks:
         """Override it where they depend on whether there are tools. The spelling stays that of `quirks`."""

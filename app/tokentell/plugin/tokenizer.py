@@ -3,8 +3,11 @@
 import codecs
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple, Protocol
+
+from tokentell.errors import InvalidRequest, Unsupported
 
 
 class Segment(NamedTuple):
@@ -72,6 +75,21 @@ class Tokenizer:
     def token_bytes(self, token: int) -> bytes | None:
         """The bytes that a token stands for, or None if this backend cannot tell."""
         return None
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text of token ids, with special tokens spelled out."""
+        return b"".join(self._spelled(ids)).decode(errors="replace")
+
+    def _spelled(self, ids: Sequence[int]) -> list[bytes]:
+        known: dict[int, bytes] = {}
+        for token in set(ids):
+            with suppress(LookupError, OverflowError):
+                if (spelled := self.token_bytes(token)) is None:
+                    raise Unsupported("this model's plugin does not give its tokens' text")
+                known[token] = spelled
+            if not known.get(token):
+                raise InvalidRequest(f"{token} is not the id of a token of this model")
+        return [known[token] for token in ids]
 
     def pieces(self, ids: Sequence[int]) -> list[str] | None:
         """Each token's text. A character that takes several tokens goes with the last."""

@@ -1,4 +1,4 @@
-"""A conversation that ends with an assistant's message: a prefill to continue, or a finished turn."""
+"""How a conversation ends after an assistant's message: it is continued, answered again, or finished."""
 
 from dataclasses import replace
 
@@ -27,6 +27,13 @@ def with_reply_opened(conversation: Conversation, quirks: Quirks, engine: Engine
     if engine == "vllm" and quirks.reply_needs != "user":
         return conversation
     return replace(conversation, messages=(*conversation.messages, GO_ON))
+
+
+def as_finished(conversation: Conversation, renderer: Renderer) -> Conversation:
+    """Mark a conversation as having no reply opened, unless the renderer would open one regardless."""
+    if not renderer.writes_finished:
+        raise Uncountable("add_generation_prompt: this model's plugin always opens a reply")
+    return replace(conversation, finished=True)
 
 
 def render_prefill(renderer: Renderer, conversation: Conversation, options: Options) -> Prompt:

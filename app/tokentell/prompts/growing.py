@@ -4,6 +4,7 @@ import msgspec
 from xxhash import xxh3_128
 
 from tokentell.conversation import Conversation
+from tokentell.formats import item_index
 from tokentell.formats.body import Body
 from tokentell.formats.splicing import SEED
 from tokentell.prompts.turns import stands_alone
@@ -31,5 +32,5 @@ def turns_from(body: Body, first: int) -> Conversation | None:
     if builder is None or builder.depends_on_earlier_items:
         return None
     rest = builder.conversation()
-    begins_there = body.item_index(rest.messages[0].path) == first
+    begins_there = item_index(rest.messages[0].path) == first
     return rest if begins_there and stands_alone(rest.messages) else None

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from tokentell.conversation import Conversation
 from tokentell.errors import TokentellError
+from tokentell.formats import item_index
 from tokentell.formats.body import Body
 from tokentell.formats.builder import has_unreadable_part
 from tokentell.models.served import ServedModel
@@ -83,7 +84,7 @@ class History:
         wanted = lookahead(messages[starts[0] :], quirks) if starts else frozenset()
         chosen: list[int] = []
         found, looked_from = frozenset[str](), len(messages)
-        for end in self._settled_ends(rendered, starts, self._body.item_index(self._body.last_mention)):
+        for end in self._settled_ends(rendered, starts, item_index(self._body.last_mention)):
             if len(chosen) >= 2 and found == wanted:
                 break
             found, looked_from = found | lookahead(messages[end:looked_from], quirks), end
@@ -114,7 +115,7 @@ class History:
         """The ends of the turns that the next request is likely to repeat byte for byte, the latest first."""
         body, messages, is_past_hints = self._body, rendered.conversation.messages, False
         for end, start in pairwise([len(messages), *reversed(starts), 0]):
-            items = [body.item_index(message.path) for message in messages[start:end]]
+            items = [item_index(message.path) for message in messages[start:end]]
             last = self._items_before(rendered, end) - 1
             if last < max(last_mention, 0):  # a later item brought in a tool, which is written at the top
                 return
@@ -130,7 +131,7 @@ class History:
 
     def _items_before(self, rendered: Rendered, message: int) -> int:
         following = rendered.conversation.messages[message : message + 1]
-        return self._body.item_index(following[0].path) if following else len(self._body.items)
+        return item_index(following[0].path) if following else len(self._body.items)
 
 
 def _bytes_of(entry: _Entry) -> int:

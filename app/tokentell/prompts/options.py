@@ -17,6 +17,7 @@ class ResolvedOptions(NamedTuple):
     tool_choice: ToolChoice = None  # None unless it changes the prompt
     response_format: Json | None = None  # likewise
     prefill: bool = False
+    finished: bool = False
 
 
 def resolve(model: ServedModel, options: PromptOptions, engine: EngineType = "vllm") -> ResolvedOptions:
@@ -29,6 +30,7 @@ def resolve(model: ServedModel, options: PromptOptions, engine: EngineType = "vl
         options.tool_choice if quirks.writes_tool_choice or engine != "vllm" else None,
         options.response_format if engine in quirks.writes_response_format else None,
         options.prefill,
+        options.finished,
     )
 
 

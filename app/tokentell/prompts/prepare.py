@@ -5,7 +5,7 @@ time. The start is empty, or it is the value that an earlier request reached aft
 """
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -15,13 +15,13 @@ from tokentell.caching.fingerprint import Fingerprint
 from tokentell.conversation import Conversation, Message, Tool
 from tokentell.engines.request import EngineInput
 from tokentell.errors import PromptTooLong
-from tokentell.limits import POSITIONS, PROMPT, limit_share, utf8_length
+from tokentell.limits import POSITIONS, PROMPT, Limit, limit_share, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt, Run
 from tokentell.prompts.images import image_tokens_in, with_images
 from tokentell.prompts.options import ResolvedOptions
 from tokentell.prompts.part_hashes import PartHashes
-from tokentell.prompts.render import Rendered, tools_to_send
+from tokentell.prompts.render import Rendered, render
 from tokentell.prompts.turns import Cut, after_stub, end_of_stub
 
 
@@ -63,7 +63,8 @@ _CONTEXT = 32_768  # characters before a cut that a tokenizer is shown
 class PreparedPrompt(NamedTuple):
     whole: Prefix  # up to where the reply begins
     prefixes: list[tuple[Cut, Prefix]]  # up to each cut that was asked for
-    # These two cover only what followed the start.
+    # These three cover only what followed the start.
+    size: Mapping[Limit, int]
     rendered: Rendered
     runs: Sequence[Run]
 
@@ -76,6 +77,10 @@ class PreparedPrompt(NamedTuple):
         """Needs a start that had details."""
         assert self.whole.details
         return self.whole.details
+
+    def limit_share(self) -> float:
+        """The largest share that a prompt which was prepared whole takes of any limit."""
+        return limit_share({**self.size, PROMPT: utf8_length(self.rendered.text)})
 
     def positions(self) -> "array[int]":
         """The token ids of a prompt that was prepared whole, with each image filling as many as it counts."""
@@ -167,7 +172,7 @@ def prepare(
         details = start.details if start.characters else _with_tools(start.details, conversation, rendered)
         reached = list(_with_details(reached, slices, memoryview(positions), details, start.tokens, rendered))
         cuts = cuts if is_cached else []
-    return PreparedPrompt(reached[-1], list(zip(cuts, reached, strict=False)), rendered, runs)
+    return PreparedPrompt(reached[-1], list(zip(cuts, reached, strict=False)), size, rendered, runs)
 
 
 def _render(
@@ -177,9 +182,7 @@ def _render(
     if start.characters:
         rendered = Rendered(model, after_stub(conversation.messages, start.has_tools), options)
         return rendered, end_of_stub(rendered)
-    if (tools := tools_to_send(model, conversation.tools, options)) is not conversation.tools:
-        conversation = Conversation(conversation.messages, tools)
-    return Rendered(model, conversation, options), _BEGINNING
+    return render(model, conversation, options), _BEGINNING
 
 
 def _most_bytes(text: str) -> int:

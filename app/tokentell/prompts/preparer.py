@@ -23,6 +23,7 @@ from tokentell.prompts.options import ResolvedOptions, resolve
 from tokentell.prompts.piece_counts import count_pieces
 from tokentell.prompts.prepare import NOTHING, CannotResume, Prefix, PreparedPrompt, prepare
 from tokentell.prompts.read_starts import read_conversation
+from tokentell.prompts.render import Rendered, render
 from tokentell.prompts.text import count_text_field
 
 _UNREAD = Conversation(())
@@ -94,6 +95,10 @@ class Preparer:
         conversation = request.conversation()
         options = self.resolve(model, request.options, conversation)
         return prepare(model, conversation, options, start)
+
+    def render(self, model: ServedModel, request: Request) -> Rendered:
+        conversation = request.conversation()
+        return render(model, conversation, self.resolve(model, request.options, conversation))
 
     def prepare_body(
         self,

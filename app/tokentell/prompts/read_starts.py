@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from tokentell.conversation import Conversation
 from tokentell.errors import TokentellError
+from tokentell.formats import item_index
 from tokentell.formats.body import Body
 from tokentell.formats.json_text import most_values
 from tokentell.limits import PDF_TEXT, limit_share
@@ -51,8 +52,8 @@ def _remember(cache: PrefixCache, body: Body, names: list[bytes], conversation: 
     messages = conversation.messages
     for number in reversed(range(1, len(messages))):
         before, turn = messages[number - 1 : number + 1]
-        items = body.item_index(turn.path)
-        is_apart = turn.role == "assistant" != before.role and body.item_index(before.path) == items - 1
+        items = item_index(turn.path)
+        is_apart = turn.role == "assistant" != before.role and item_index(before.path) == items - 1
         if is_apart and body.known.number < items <= len(body.items) - _FEWEST_AFTER:
             start = replace(conversation, messages=messages[:number])
             cache.put(names[items], start, _bytes_of(body, conversation))

@@ -7,7 +7,7 @@ from itertools import accumulate
 from tokentell.conversation import Conversation, Tool
 from tokentell.models.served import ServedModel
 from tokentell.plugin import Prompt, Segment
-from tokentell.prompts.final_message import can_continue, render_prefill, with_reply_opened
+from tokentell.prompts.final_message import as_finished, can_continue, render_prefill, with_reply_opened
 from tokentell.prompts.options import ResolvedOptions
 
 
@@ -22,7 +22,7 @@ class Rendered:
             choice = options.tool_choice if is_written else None
             adapted = replace(adapted, tool_choice=choice, response_format=options.response_format)
         self.ends_as_given = True  # with the opening of a reply, straight after the last message
-        if adapted.ends_with_assistant:
+        if adapted.ends_with_assistant or options.finished:
             adapted = self._with_ending(adapted)
         self.conversation = adapted
         if adapted.prefill and not model.renderer.quirks.writes_prefill:
@@ -46,12 +46,21 @@ class Rendered:
         return pieces
 
     def _with_ending(self, adapted: Conversation) -> Conversation:
-        if self.options.prefill and can_continue(adapted):
+        if self.options.finished:
+            ended = as_finished(adapted, self.model.renderer)
+        elif self.options.prefill and can_continue(adapted):
             ended = replace(adapted, prefill=True)
         else:
             ended = with_reply_opened(adapted, self.model.renderer.quirks_for(adapted), self.options.engine)
         self.ends_as_given = ended is adapted
         return ended
+
+
+def render(model: ServedModel, conversation: Conversation, options: ResolvedOptions) -> Rendered:
+    """Render a whole conversation, with the tools that its engine will be sent."""
+    if (tools := tools_to_send(model, conversation.tools, options)) is not conversation.tools:
+        conversation = Conversation(conversation.messages, tools)
+    return Rendered(model, conversation, options)
 
 
 def tools_to_send(model: ServedModel, tools: tuple[Tool, ...], options: ResolvedOptions) -> tuple[Tool, ...]:

@@ -15,13 +15,15 @@ def count_text(model: ServedModel, text: str) -> int:
     return model.tokenizer.count(text_prompt(model, text))
 
 
-def count_text_field(model: ServedModel, parts: Sequence[str]) -> int:
-    """Count a request's `text`, which has a limit that files and Python strings do not.
-
-    Its parts are joined, except where the tokenizer could have cut it.
-    """
+def check_text_field(parts: Sequence[str]) -> None:
+    """A request's `text` has a limit that files and Python strings do not."""
     if sum(map(utf8_length, parts)) > MAX_TEXT_BYTES:
         raise TooLarge("text too long")
+
+
+def count_text_field(model: ServedModel, parts: Sequence[str]) -> int:
+    """Count a request's `text`. Its parts are joined, except where the tokenizer could have cut it."""
+    check_text_field(parts)
     tokenizer, joined = model.tokenizer, [[parts[0]]]
     for before, part in pairwise(parts):
         if tokenizer.safe_cut and tokenizer.safe_cut.match(before[-1] + part[:1], 1):

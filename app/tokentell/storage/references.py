@@ -13,6 +13,7 @@ from tokentell.admission import current_ticket
 from tokentell.conversation import Json
 from tokentell.errors import ItemNotFound
 from tokentell.formats.body import Body
+from tokentell.formats.json_text import parse_json
 from tokentell.limits import RESOLVED
 from tokentell.storage.responses import StoredResponses
 
@@ -45,6 +46,12 @@ def resolve_body(body: Body, stored: StoredResponses) -> tuple[Body, Resolved]:
         body = body.with_all_items()
     resolved = resolve(body.fields | ({"input": body.items} if body.items else {}), stored)
     return Body("responses", resolved.data) if resolved.data else body, resolved
+
+
+def resolve_fields(format_name: str, body: Json, stored: StoredResponses) -> Json:
+    """A parsed body in any format, with what it names in place."""
+    data = resolve(body, stored).data if format_name == "responses" else None
+    return parse_json(data) if data else body
 
 
 def resolve(fields: Json, stored: StoredResponses) -> Resolved:

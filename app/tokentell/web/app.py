@@ -21,6 +21,7 @@ from tokentell.web import (
     batch,
     chat_completions,
     count_tokens,
+    fit,
     health,
     input_tokens,
     inspect,
@@ -30,6 +31,7 @@ from tokentell.web import (
     openapi,
     page,
     responses,
+    split,
     tokenize,
     usage,
 )
@@ -74,9 +76,10 @@ def create_app(service: Service) -> Flask:
         app.register_blueprint(metrics.blueprint(gateway.metrics, catalogue, settings.metrics_token))
     if settings.admin_key:
         app.register_blueprint(admin.blueprint(accounts, catalogue, settings.admin_key))
-    for endpoint in tokenize, count_tokens, batch, models:
+    for endpoint in tokenize, count_tokens, batch, split, models:
         app.register_blueprint(endpoint.blueprint(preparer))
-    app.register_blueprint(input_tokens.blueprint(preparer, gateway.store))
+    for resolving in input_tokens, fit:
+        app.register_blueprint(resolving.blueprint(preparer, gateway.store))
     app.register_blueprint(inspect.blueprint(Inspector(preparer, gateway.cache.index), gateway.store))
     for served in chat_completions, messages, responses:
         app.register_blueprint(served.blueprint(gateway))

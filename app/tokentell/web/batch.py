@@ -7,10 +7,12 @@ from typing import Any
 from flask import Blueprint, Response
 
 from tokentell.conversation import Json
+from tokentell.datasets.totals import Totals
 from tokentell.errors import OverLimit, TokentellError, TooLarge, Uncountable
 from tokentell.formats import read_request
 from tokentell.formats.batch import BatchSchema
 from tokentell.formats.json_text import parse_json
+from tokentell.formats.lines import read_line
 from tokentell.limits import PROMPT, REQUESTS_WORTH, Limit, utf8_length
 from tokentell.models.served import ServedModel
 from tokentell.prompts.preparer import Preparer
@@ -35,10 +37,11 @@ def blueprint(preparer: Preparer) -> Blueprint:
             raise TooLarge(f"a batch holds at most {MAX_ITEMS} items")
         total: Counter[Limit] = Counter()
         results = [
-            _result(preparer, model, item, total) if tokens is None else {"tokens": tokens}
+            _result(preparer, model, request.format, item, total) if tokens is None else {"tokens": tokens}
             for item, tokens in zip(items, _count_texts_together(model, items), strict=True)
         ]
-        return json_reply({"model": model.id, "results": results})
+        more = {"totals": _totals(preparer, model, results)} if request.totals else {}
+        return json_reply({"model": model.id, "results": results, **more})
 
     return routes
 
@@ -60,15 +63,18 @@ def _plain_text(item: Any) -> str | None:
     return text if type(text) is str and len(text) <= _SURELY_SHORT else None
 
 
-def _result(preparer: Preparer, model: ServedModel, item: Any, total: Counter[Limit]) -> Json:
+def _result(
+    preparer: Preparer, model: ServedModel, format_name: str, item: Any, total: Counter[Limit]
+) -> Json:
     """Count one item, and return its tokens or its error.
 
     An item past a limit fails the whole batch: each of 10,000 could take seconds to get there.
     """
     fields = {"text": item} if isinstance(item, str) else item
     try:
-        request = read_request("chat", {"model": model.id, **fields} if isinstance(fields, dict) else fields)
-        if preparer.catalogue.published(request.model) != model.id:
+        body = {"model": model.id, **fields} if isinstance(fields, dict) else fields
+        request = read_line(format_name, item) if format_name else read_request("chat", body)
+        if preparer.catalogue.published(request.model or model.id) != model.id:
             raise Uncountable(f"this item names {request.model}, and a batch is for one model")
         if request.builder is None:
             return {"tokens": preparer.count(model, request)}
@@ -81,6 +87,14 @@ def _result(preparer: Preparer, model: ServedModel, item: Any, total: Counter[Li
     except TokentellError as error:
         status, detail = error_detail(error)
         return {"error": {**detail, "status": status}}
+
+
+def _totals(preparer: Preparer, model: ServedModel, results: list[Json]) -> Json:
+    totals = Totals(model, preparer.engine_info.context_window(model))
+    for index, result in enumerate(results):
+        if "tokens" in result:
+            totals.add(result["tokens"], index=index)
+    return totals.json()
 
 
 def _add_up(total: Counter[Limit], size: dict[Limit, int]) -> None:

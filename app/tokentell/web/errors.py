@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 from tokentell.conversation import Json, mend_unicode
 from tokentell.errors import (
     CallerGone,
+    CannotFit,
     CannotPay,
     Conflict,
     DatabaseUnavailable,
@@ -56,6 +57,7 @@ class NoSuchModel(NotFound):
 
 _DETAILS: dict[type, Json] = {
     PromptTooLong: {"code": "context_length_exceeded"},
+    CannotFit: {"code": "context_length_exceeded"},
     NoSuchModel: {"code": "model_not_found"},
     CannotPay: {"code": "insufficient_quota"},
     NotStored: {"type": "invalid_request_error"},  # as OpenAI has it, in a 404 too

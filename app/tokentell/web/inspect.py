@@ -3,12 +3,11 @@
 from flask import Blueprint, Response
 
 from tokentell.admission import current_ticket
-from tokentell.conversation import Json
 from tokentell.formats.inspect_request import InspectRequestSchema
 from tokentell.formats.json_text import parse_json
 from tokentell.inspecting.inspector import Inspector
 from tokentell.storage.encrypted import EncryptedStore
-from tokentell.storage.references import resolve
+from tokentell.storage.references import resolve_fields
 from tokentell.storage.responses import StoredResponses
 from tokentell.web.auth import cache_id, caller_identity
 from tokentell.web.body import json_body, json_reply
@@ -22,15 +21,10 @@ def blueprint(inspector: Inspector, store: EncryptedStore) -> Blueprint:
     @routes.post(PATH)
     def inspect() -> Response:
         asked, stored = schema.read(parse_json(json_body())), StoredResponses(store, caller_identity())
-        request = _resolved(asked.format, asked.request, stored)
-        previous = _resolved(asked.previous_format, asked.previous, stored)
+        request = asked.request and resolve_fields(asked.format, asked.request, stored)
+        previous = asked.previous and resolve_fields(asked.previous_format, asked.previous, stored)
         reply = json_reply(inspector.answer(asked._replace(request=request, previous=previous), cache_id()))
         current_ticket.get().hold(reply.content_length or 0)  # it can be many times the body
         return reply
 
     return routes
-
-
-def _resolved(format_name: str, body: Json | None, stored: StoredResponses) -> Json | None:
-    data = resolve(body, stored).data if body and format_name == "responses" else None
-    return parse_json(data) if data else body

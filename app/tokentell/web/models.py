@@ -15,15 +15,25 @@ from tokentell.web import (
     batch,
     chat_completions,
     count_tokens,
+    fit,
     input_tokens,
     inspect,
     messages,
     responses,
+    split,
     tokenize,
 )
 from tokentell.web.errors import NoSuchModel
 
-_COUNTING = (tokenize.PATH, batch.PATH, count_tokens.PATH, input_tokens.PATH, inspect.PATH)
+_COUNTING = (
+    tokenize.PATH,
+    batch.PATH,
+    count_tokens.PATH,
+    input_tokens.PATH,
+    inspect.PATH,
+    fit.PATH,
+    split.PATH,
+)
 GENERATION = (chat_completions.PATH, messages.PATH, responses.PATH)
 
 

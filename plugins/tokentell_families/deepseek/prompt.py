@@ -27,6 +27,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class DeepSeekRenderer(Renderer):
+    writes_finished = True
     quirks = Quirks(
         later_system=False,
         writes_response_format=("sglang",),
@@ -71,7 +72,8 @@ class DeepSeekRenderer(Renderer):
                     prompt.append(_assistant_turn(turn, keep_reasoning=is_kept))
             else:
                 prompt += [USER, "\n\n".join(map(_user_piece, run))]
-        prompt += [ASSISTANT, "<think>" if thinking else "</think>"]
+        if not conversation.finished:
+            prompt += [ASSISTANT, "<think>" if thinking else "</think>"]
         return [Segment("".join(prompt))]
 
 

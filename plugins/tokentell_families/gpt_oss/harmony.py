@@ -41,7 +41,7 @@ _ORDINARY_TOKENS = 199_998
 _EFFORTS = {"low": "low", "medium": "medium", "high": "high"}
 _EFFORTS |= {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 _START, _CHANNEL, _MESSAGE = Segment("<|start|>"), Segment("<|channel|>"), Segment("<|message|>")
-_END, _CALL = Segment("<|end|>"), Segment("<|call|>")
+_END, _CALL, _RETURN = Segment("<|end|>"), Segment("<|call|>"), Segment("<|return|>")
 _MOST_TOOL_BYTES, _MOST_WORK = 1_000_000, 60_000**2  # about a second each
 _RUN = re.compile(r"(?:\s|\\[fnrt]|\\u000b)++|\S++")  # of white space or of the rest, in JSON text
 
@@ -65,6 +65,7 @@ def _ranks() -> dict[bytes, int]:
 class HarmonyRenderer(Renderer):
     quirks = Quirks(text_parts=False)
     option_names = ("reasoning_effort",)
+    writes_finished = True
 
     def engine_fields(self, options: Options) -> Json:
         return {"reasoning_effort": _effort(options)}
@@ -82,10 +83,14 @@ class HarmonyRenderer(Renderer):
             prompt += _written("developer", instructions)
         called = {call.id: call.name for message in messages for call in message.calls}
         answers = [n for n, m in enumerate(messages) if m.role == "assistant" and m.text and not m.calls]
+        if is_learned := conversation.finished and answers[-1:] == [len(messages) - 1]:
+            answers.pop()  # the answer that is trained on keeps its reasoning, and ends the output
         for number, message in enumerate(messages[has_system:], has_system):
             is_answered = bool(answers) and number <= answers[-1]
             for written in _turn(message, called, "" if is_answered else message.reasoning):
                 prompt += written
+        if conversation.finished:
+            return [*prompt[:-1], _RETURN] if is_learned else prompt
         return [*prompt, _START, Segment("assistant", special=False)]
 
 

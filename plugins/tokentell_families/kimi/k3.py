@@ -52,6 +52,7 @@ _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort
 
 
 class K3Renderer(Renderer):
+    writes_finished = True
     quirks = Quirks(
         named_results=True,
         writes_tool_choice=True,
@@ -101,6 +102,8 @@ class K3Renderer(Renderer):
             prompt += _message(_texts([rule]), role="system", type="tool-choice")
         if shape := conversation.response_format:
             prompt += _message(_texts([_response_format(shape)]), role="system", type="response-format")
+        if conversation.finished:
+            return prompt
         return [*prompt, *_open("message", role="assistant"), *_open("think" if thinking else "response")]
 
 

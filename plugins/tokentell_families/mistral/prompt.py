@@ -35,11 +35,14 @@ _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class MistralRenderer(Renderer):
+    writes_finished = True
+
     def __init__(self, instruct: Any) -> None:
         vocabulary = instruct.tokenizer
         version, settings = vocabulary.version.version_num, vocabulary.model_settings_builder
         self._instruct, self._normalizer = instruct, get_normalizer(vocabulary.version, settings)
         self._validator = get_validator(vocabulary.version, ValidationMode.test)
+        self._training_validator = get_validator(vocabulary.version, ValidationMode.finetuning)
         self._has_reasoning = getattr(instruct, "BEGIN_THINK", None) is not None
         efforts = settings and settings.reasoning_effort
         self._efforts = list(map(str, efforts.values)) if efforts else []
@@ -95,7 +98,8 @@ class MistralRenderer(Renderer):
         try:
             request = ChatCompletionRequest.from_openai(messages, tools, conversation.prefill, **fields)
             # Tools are left to the engine, since the library's check of their schemas is slow.
-            self._validator.validate_messages(request.messages)
+            validator = self._training_validator if conversation.finished else self._validator
+            validator.validate_messages(request.messages)
             ids = instruct.encode_instruct(self._normalizer.from_chat_completion_request(request)).tokens
         except (MistralCommonException, ValueError, AssertionError, RecursionError) as error:
             raise Uncountable(f"mistral-common refuses the conversation: {error}") from None

@@ -1,0 +1,1 @@
+"""Counting files, folders and JSON Lines, a record at a time."""

@@ -1,0 +1,101 @@
+"""A request's items, grouped into the turns that can be dropped, and what is kept at each cut.
+
+A turn is a message, together with the results of its calls. A cut drops the turns before it, except those
+that always stay. A cut inside a tool loop also spares the user's message that began the loop, so that the
+model knows what the calls are for. With `|` for the cut, and the kept turns in capitals:
+
+    SYSTEM  user answer  USER call+result | CALL+RESULT ANSWER  USER
+"""
+
+import json
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from tokentell.conversation import Message
+from tokentell.formats import item_index
+from tokentell.formats.request import Request
+from tokentell.models.served import ServedModel
+from tokentell.prompts.images import image_tokens_in
+from tokentell.prompts.text import count_texts
+
+_FRAMING = 4  # tokens that a template is likely to add to a message
+
+
+class Turns:
+    """The turns of one request. A cut is the number of the first turn that it leaves."""
+
+    def __init__(self, model: ServedModel, request: Request, items: int, longest_task: int) -> None:
+        """A user's message of more than `longest_task` tokens is not spared for its loop."""
+        assert request.builder
+        messages = request.conversation().messages
+        messages = messages[messages[0].role == "system" :]
+        starts = _starts(messages)
+        turns = [messages[start:end] for start, end in pairwise([*starts, len(messages)])]
+        self._edges = [*(item_index(turn[0].path) for turn in turns), items]
+        self.is_users = [turn[0].role == "user" for turn in turns]
+        self.weights = _weights(model, turns)
+
+        latest_user = accumulate((n if is_user else 0 for n, is_user in enumerate(self.is_users)), max)
+        self._tasks = [
+            task if self.is_users[task] and self.weights[task] <= longest_task else n
+            for n, task in enumerate(latest_user)
+        ]
+        loaded = {item_index(path) for path in request.builder.first_mentions}
+        loading = [n for n in range(len(turns)) if not loaded.isdisjoint(self._items(n))]
+        self._staying = _always_kept(turns) | {*loading, *(self._tasks[n] for n in loading)}
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def dropped(self, cut: int) -> list[int]:
+        """The indices of the items that a cut drops."""
+        gone = (n for n in range(cut) if n not in self._staying and n != self._tasks[cut])
+        return [index for n in gone for index in self._items(n)]
+
+    def dropped_weights(self) -> list[int]:
+        """For each cut, the weight of the turns that it drops."""
+        weights = [0 if n in self._staying else weight for n, weight in enumerate(self.weights)]
+        before = list(accumulate(weights, initial=0))
+        return [before[cut] - (weights[task] if task < cut else 0) for cut, task in enumerate(self._tasks)]
+
+    def _items(self, turn: int) -> range:
+        return range(*self._edges[turn : turn + 2])
+
+
+def _starts(messages: Sequence[Message]) -> list[int]:
+    """The messages that begin a turn: each begins an item, and no later result answers an earlier call."""
+    starts: list[int] = []
+    callers: dict[str, int] = {}
+    for number, message in enumerate(messages):
+        if starts and message.role == "tool":
+            while starts[-1] > callers.get(message.call_id, number):
+                starts.pop()
+        elif not starts or item_index(message.path) > item_index(messages[number - 1].path):
+            starts.append(number)
+        callers.update((call.id, number) for call in message.calls)
+    return starts
+
+
+def _always_kept(turns: Sequence[Sequence[Message]]) -> set[int]:
+    """The turns with system text, and those with the newest user message.
+
+    That may be two, since agents add reminders to their results, and those read as a user's message too.
+    """
+
+    def having(role: str) -> list[int]:
+        return [n for n, turn in enumerate(turns) if any(message.role == role for message in turn)]
+
+    begun_by_user = [n for n in having("user") if turns[n][0].role == "user"]
+    return {*having("system"), *having("user")[-1:], *begun_by_user[-1:]}
+
+
+def _weights(model: ServedModel, turns: Sequence[Sequence[Message]]) -> list[int]:
+    """About how many tokens each turn has. Unlike its share of the prompt, no later turn can change that."""
+    texts = count_texts(model, ["".join(map(_written, turn)) for turn in turns])
+    others = (image_tokens_in(turn) + _FRAMING * len(turn) for turn in turns)
+    return list(map(sum, zip(texts, others, strict=True)))
+
+
+def _written(message: Message) -> str:
+    calls = (call.name + json.dumps(call.arguments, ensure_ascii=False) for call in message.calls)
+    return "".join([message.reasoning, *message.texts, *calls])
