@@ -7,6 +7,7 @@ import pytest
 
 from processes import SERVE, environment, tokentell
 from support import ADMIN_KEY, DEEPSEEK, client_of, on_both_databases
+from tokentell import InvalidRequest
 from tokentell.accounts.identity import key_id
 
 
@@ -70,6 +71,19 @@ def test_a_wrong_body_is_named_and_makes_no_key(admin, body, status, words):
     assert refusal.status_code == status
     assert words in refusal.json["error"]["message"]
     assert admin("GET", "keys").json["data"] == []
+
+
+def test_a_name_with_a_slash_stands_for_its_key(admin):
+    admin("POST", "keys", {"name": "team/ann"})
+    assert admin("POST", "keys/team%2Fann/revoke").json["status"] == "revoked"
+    assert admin("GET", "keys/team/ann").json["name"] == "team/ann"
+
+
+def test_an_empty_idempotency_key_credits_nothing(accounts):
+    own = accounts.keys.find(accounts.keys.create("", credit=1)).id
+    with pytest.raises(InvalidRequest, match="idempotency key is empty"):
+        accounts.keys.credit(own, 5, "")
+    assert accounts.keys.find(own).balance_nanodollars == 1
 
 
 def test_a_credit_needs_an_idempotency_key(admin):

@@ -112,17 +112,43 @@ def test_reasoning_that_the_template_drops(gateway):
             {"messages": [say("user", [image_part(image_bytes(900, 900))])]},
             {"messages": [say("user", [image_part(image_bytes(900, 901))])]},
         ),
+        (chat(f"Plums. {RULES}", *HELLO), chat(f"Honey. {RULES}", *HELLO)),
+        (chat("A", say("user", f"Plums. {RULES}"), *TURN), chat("A", say("user", f"Tea. {RULES}"), *TURN)),
         (
             chat("A", *(say(role, f"a{n}") for n in range(4) for role in ("assistant", "user")), *TURN),
             chat("A", *(say(role, f"b{n}") for n in range(4) for role in ("assistant", "user")), *TURN),
         ),
     ],
-    ids=["another task", "a title", "another agent", "another image", "one turn in common"],
+    ids=[
+        "another task",
+        "a title",
+        "another agent",
+        "another image",
+        "a document as the system text",
+        "a document before the question",
+        "one turn in common",
+    ],
 )
-def test_a_new_conversation_is_not_blamed(gateway, earlier, later):
-    for request in earlier, later:
+@pytest.mark.parametrize("pause", [0, 120])
+def test_a_new_conversation_is_not_blamed(gateway, clock, pause, earlier, later):
+    for minutes, request in (0, earlier), (pause, later):
+        clock(minutes)
         row = row_of(gateway, request, model=need(gateway.catalogue, MIMO).id)
     assert (row.miss_cause, row.lost_tokens) == ("new_conversation", 0)
+
+
+@pytest.mark.parametrize(
+    "stamps", [("11:59 AM", "12:01 PM"), ("run 9", "run 10"), ("id 3f9c1a2b-7d4e", "id c0ffee17-a2b9")]
+)
+def test_a_first_request_that_is_sent_again_under_another_clock_or_id(gateway, stamps):
+    causes = [row_of(gateway, chat(f"{stamp}. {RULES}", *HELLO)).miss_cause for stamp in stamps]
+    assert causes == ["new_conversation", "system_changed"]
+
+
+def test_blocks_of_another_size_have_expired(gateway):
+    row_of(gateway, chat(RULES, *HELLO))
+    gateway.set(cache_block_tokens=1024)
+    assert row_of(gateway, chat(RULES, *HELLO, *TURN)).miss_cause == "expired"
 
 
 def test_conversations_whose_turns_are_all_alike_are_told_apart(gateway):

@@ -124,6 +124,20 @@ def test_a_model_that_now_counts_otherwise_has_no_remembered_start(fleet):
     assert counts() == without_thinking != before
 
 
+def test_what_an_engine_said_of_itself_outlasts_a_reload(fleet):
+    def windows():
+        path = f"/v1/models/{DEEPSEEK}"
+        replies = (fleet.http.get(up.url + path, headers={"x-api-key": KEY}) for up in fleet.instances * 2)
+        return {reply.json()["context_window"] for reply in replies}
+
+    fleet.engine.max_model_len = 50_000
+    reload(fleet, config := fleet.first_config + '\nengine_model = "any"')
+    assert windows() == {50_000}
+    fleet.engine.status = 503
+    reload(fleet, config)
+    assert 50_000 in windows()  # a worker that had not been asked before does not know
+
+
 @pytest.mark.parametrize(
     ("change", "why"),
     [

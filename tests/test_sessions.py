@@ -36,6 +36,20 @@ def test_a_conversation_keeps_its_id_as_it_grows_on_any_endpoint_and_under_a_clo
     assert len(ids) == 1
 
 
+def test_a_greeting_is_part_of_the_opening(gateway):
+    def ids(question):
+        clocks = "11:59 AM", "12:01 PM", "9h05"
+        greeting = say("assistant", "How can I help?")
+        return {
+            session(gateway, [say("system", f"It is {now}. {RULES}"), greeting, question, *TURN * turns])
+            for now in clocks
+            for turns in range(4)
+        }
+
+    plums, figs = ids(say("user", "Plums?")), ids(say("user", "Figs?"))
+    assert (len(plums), len(figs), len(plums | figs)) == (1, 1, 2)
+
+
 def test_conversations_that_open_otherwise_have_other_ids(gateway):
     openings = [
         HELLO,

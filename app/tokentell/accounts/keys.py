@@ -82,6 +82,8 @@ class KeyService:
 
     def credit(self, record_id: str, amount: int, idempotency_key: str | None = None) -> None:
         """Add to a key's balance, or take from it. A credit with a known `idempotency_key` adds nothing."""
+        if idempotency_key == "":
+            raise InvalidRequest("the idempotency key is empty, so a retry could not be told")
         with self._database.writing(record_id) as transaction:
             connection, account = transaction.connection, self._ledger.account_in(transaction, record_id)
             if idempotency_key and not _is_first_try(connection, record_id, amount, idempotency_key):

@@ -28,6 +28,7 @@ class Fingerprint(NamedTuple):
     tools: tuple[bytes, ...]
     messages: list[MessageHashes]
     tool_paths: tuple[str, ...] = ()
+    system_outline: bytes = b""  # the system text, less what a clock or an id in it would change
 
     @property
     def system(self) -> bytes:

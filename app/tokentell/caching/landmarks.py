@@ -47,9 +47,11 @@ class Landmarks(NamedTuple):
         turns = [contents[start:end] for end, start in pairwise(edges) if end]
         if turns and not edges[-1]:
             turns.append(turns[-1][-1:])
+        # Only the system text and the tools tell an opening from another agent's same task.
+        agent, opening = (fingerprint.system_outline, fingerprint.tools), () if edges[-1] else edges[-2:]
         return cls(
             [mark("given", setting, contents[:end], extras[:end]) for end in ends],
-            [mark("history", contents[:end]) for end in ends],
+            [mark("history", contents[:end], (agent, extras[:end]) if end in opening else None) for end in ends],
             [mark("turn", turn) for turn in turns],
         )
 

@@ -10,8 +10,6 @@ from tokentell.events import Loss
 
 NEW, EXPIRED, ENGINE = "new_conversation", "expired", "engine_missed"
 
-CLOCK_TOKENS = 32  # by which a date, a time or an id can change a prompt's length
-
 
 class Reuse(NamedTuple):
     """What a prompt could reuse, in tokens, before the engine has said what it did."""
@@ -39,10 +37,9 @@ def after_unchanged(earlier_tokens: int, after: Fingerprint, seen: int, block_to
 
 
 def compare(before: Fingerprint, after: Fingerprint, seen: int, block_tokens: int) -> Reuse:
-    reuse, miss = (
-        after_unchanged(before.tokens, after, seen, block_tokens),
-        diagnose(before, after, block_tokens),
-    )
+    reuse = after_unchanged(before.tokens, after, seen, block_tokens)
+    has_other_blocks = len(before.blocks) != before.tokens // block_tokens  # their size was changed since
+    miss = None if has_other_blocks else diagnose(before, after, block_tokens)
     if not miss or 2 * miss.tokens_lost < reuse.possible - seen:  # the blocks that they share are gone
         return reuse
     place = miss.place and _path(before if miss.place.is_in_previous else after, miss.place)
@@ -65,16 +62,16 @@ def most_alike(candidates: Sequence[Fingerprint], after: Fingerprint) -> Fingerp
 
 
 def _only_begins_alike(before: Fingerprint, after: Fingerprint) -> bool:
-    """Whether these are another question after the same examples, or the same task for another agent."""
+    """Whether these are another question or document in one frame, or the same task for another agent."""
     olds, news = before.history, after.history
-    if olds and len(olds) == len(news) and news[-1].role == "user":
-        is_other_question = (olds[-1].content, olds[-1].images) != (news[-1].content, news[-1].images)
-        if is_other_question and [m.content for m in olds[:-1]] == [m.content for m in news[:-1]]:
+    if len(olds) == len(news):
+        pairs = zip(olds, news, strict=True)
+        if [b.role for a, b in pairs if (a.content, a.images) != (b.content, b.images)] == ["user"]:
             return True
     if any(message.role == "assistant" for message in news):
         return False
     is_same_agent = before.system == after.system or (
-        before.tools == after.tools and abs(before.tokens - after.tokens) <= CLOCK_TOKENS
+        before.tools == after.tools and before.system_outline == after.system_outline
     )
     return len(olds) != len(news) or not is_same_agent
 

@@ -16,7 +16,7 @@ from tokentell.caching.diagnosis import diagnose
 from tokentell.caching.fingerprint import Fingerprint
 from tokentell.caching.index import BlockIndex
 from tokentell.caching.landmarks import Landmarks
-from tokentell.caching.misses import CLOCK_TOKENS, Reuse, after_unchanged, compare, most_alike
+from tokentell.caching.misses import Reuse, after_unchanged, compare, most_alike
 from tokentell.events import Diagnosis
 
 REMEMBERED_SECONDS = 7 * 86_400  # for which a conversation that has expired is told from a new one
@@ -107,8 +107,6 @@ class PromptCache:
             return compare(before, after, seen, block_tokens) if before else reuse
         recent = self._find({own.request_id for own in found.values()}, key_id)
         same = [found[mark] for mark in marks.history if mark in found]
-        if len(marks.history) == 1:  # only its length tells an opening from another agent's same task
-            same = [own for own in same if abs(own.tokens - after.tokens) <= CLOCK_TOKENS]
         if same and not any(own.request_id in recent for own in same):
             return after_unchanged(same[0].tokens, after, seen, block_tokens)
         before = most_alike(list(filter(None, recent.values())), after)

@@ -17,6 +17,9 @@ _FRESH_SECONDS, _RETRY_SECONDS = 60, 2
 _TYPES: dict[str, EngineType] = {"sglang": "sglang", "llamacpp": "llama.cpp"}  # by a model's `owned_by`
 
 
+_Engine = tuple[str | None, str, EngineType | None]
+
+
 class _Report(NamedTuple):
     engine_type: EngineType = "vllm"
     window: int | None = None
@@ -28,7 +31,7 @@ class EngineInfo:
     """Keeps each engine's last answer. Only the first question is waited for, and later ones run apart."""
 
     def __init__(self) -> None:
-        self._reports: dict[str, tuple[float, _Report]] = {}
+        self._reports: dict[_Engine, tuple[float, _Report]] = {}
 
     def engine_type(self, model: ServedModel) -> EngineType:
         """The operator's setting, else the engine's word, else vLLM."""
@@ -43,18 +46,18 @@ class EngineInfo:
 
     def insist(self, model: ServedModel) -> None:
         """Ask an engine that has never answered again, so that one that has just started is not mistaken."""
-        known = self._reports.get(model.id)
+        known = self._reports.get(_engine_of(model))
         if known and not (known[1].has_answered or model.settings.engine_type):
             self._refresh(model, known[1])
 
     def _report(self, model: ServedModel) -> _Report:
         if not model.settings.engine_url:
             return _Report()
-        if model.id not in self._reports:
+        if (engine := _engine_of(model)) not in self._reports:
             self._refresh(model, _Report())
-        expiry, report = self._reports[model.id]
+        expiry, report = self._reports[engine]
         if time.monotonic() >= expiry:
-            self._reports[model.id] = float("inf"), report
+            self._reports[engine] = float("inf"), report
             threading.Thread(target=self._refresh, args=(model, report), daemon=True).start()
         return report
 
@@ -64,7 +67,12 @@ class EngineInfo:
                 report, seconds = _ask(model, last), _FRESH_SECONDS
         except (OSError, HTTPException):
             report, seconds = last, _RETRY_SECONDS
-        self._reports[model.id] = time.monotonic() + seconds, report
+        self._reports[_engine_of(model)] = time.monotonic() + seconds, report
+
+
+def _engine_of(model: ServedModel) -> _Engine:
+    """What a report depends on, so that it outlasts a reload that changes none of this."""
+    return model.settings.engine_url, model.engine_model, model.settings.engine_type
 
 
 def _ask(model: ServedModel, last: _Report) -> _Report:

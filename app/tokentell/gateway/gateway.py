@@ -68,6 +68,7 @@ class Gateway:
     def reconfigured(self, settings: Settings, catalogue: Catalogue, accounts: Accounts) -> "Gateway":
         """A gateway for other settings. It remembers no start, since a model may now count otherwise."""
         new = self.configured(settings, catalogue, accounts)
+        new.preparer.engine_info = self.preparer.engine_info
         return replace(new, slots=self.slots, client=self.client, drift=self.drift, metrics=self.metrics)
 
     def start(

@@ -15,7 +15,6 @@ An assistant's turn is not looked for, since templates rewrite it. It lies in th
 import hashlib
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -24,7 +23,9 @@ from tokentell.caching.fingerprint import MessageHashes
 from tokentell.conversation import Image, Message
 from tokentell.prompts.search import TextSearch
 
-_CLOCK = re.compile(r"\d(?:\d*+(?:[-:/.T ]\d++)++|\d{8,})")  # a date, a time, or seconds since the epoch
+# A date or a time in digits, or seconds since the epoch.
+_CLOCK = re.compile(r"\d(?:\d*+(?:[-:/.Th ]\d++)++(?:\s?[AaPp][Mm]\b)?|\d{8,})")
+_IN_CLOCKS_AND_IDS = b"0123456789abcdefABCDEFpP-:/. "
 
 
 class PartHashes(NamedTuple):
@@ -32,13 +33,15 @@ class PartHashes(NamedTuple):
     messages: tuple[MessageHashes, ...] = ()
     rest: str = ""  # the prompt after the last text that was found
     opening: bytes = b""
+    system_outline: bytes = b""
 
     def extended(self, messages: Sequence[Message], text: str) -> "PartHashes":
         """Add messages, and the text that was rendered for them."""
         search = TextSearch(self.rest + text)
         hashes = [self._message(message, search) for message in messages]
-        opening = self.opening or opening_hash(messages)
-        return PartHashes(self.salt, (*self.messages, *hashes), search.prompt[search.end :], opening)
+        opening = opening_hash(messages, self.opening, self.messages)
+        outline = self.system_outline if self.messages else self._outline(messages)
+        return PartHashes(self.salt, (*self.messages, *hashes), search.prompt[search.end :], opening, outline)
 
     def with_end(self) -> list[MessageHashes]:
         return [*self.messages, MessageHashes("end", self.digest(self.rest))]
@@ -48,6 +51,10 @@ class PartHashes(NamedTuple):
         hasher = hashlib.sha256(self.salt)
         hasher.update(data)
         return hasher.digest()[:6]  # a chance collision would only misname a cause
+
+    def _outline(self, messages: Sequence[Message]) -> bytes:
+        system = "".join(own.text for own in messages[:1] if own.role == "system")
+        return self.digest(system.encode().translate(None, _IN_CLOCKS_AND_IDS))
 
     def _message(self, message: Message, search: TextSearch) -> MessageHashes:
         texts, framing, written, before = message.texts, b"", b"", search.end
@@ -67,13 +74,19 @@ class PartHashes(NamedTuple):
         )
 
 
-def opening_hash(messages: Sequence[Message]) -> bytes:
-    """A hash of what comes before the first reply. A clock in the system text does not change it."""
-    opening = [
-        (
-            _CLOCK.sub("", own.text) if own.role == "system" else own.texts,
-            [image.digest for image in own.images],
-        )
-        for own in takewhile(lambda message: message.role != "assistant", messages)
-    ]
-    return hashlib.sha256(msgspec.json.encode(opening)).digest()
+def opening_hash(
+    messages: Sequence[Message], so_far: bytes = b"", earlier: Sequence[MessageHashes] = ()
+) -> bytes:
+    """A hash of what comes before the first reply, which a clock in the system text does not change.
+
+    An assistant's greeting is no reply. `so_far` is the hash of any `earlier` messages.
+    """
+    has_begun = any(own.role != "system" for own in earlier)
+    for own in messages:
+        if own.role == "assistant" and (has_begun or own.calls):
+            break
+        has_begun |= own.role != "system"
+        texts = _CLOCK.sub("", own.text) if own.role == "system" else own.texts
+        given = msgspec.json.encode((texts, [image.digest for image in own.images]))
+        so_far = hashlib.sha256(so_far + given).digest()
+    return so_far

@@ -101,6 +101,7 @@ class PreparedPrompt(NamedTuple):
             details.tool_hashes,
             details.parts.with_end(),
             tuple(tool.path for tool in details.tools),
+            details.parts.system_outline,
         )
 
 
