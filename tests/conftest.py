@@ -7,6 +7,7 @@ import httpx2
 import huggingface_hub.constants
 import hypothesis
 import pytest
+from click.testing import CliRunner
 
 from engine import Engine, running
 from gateway import Service
@@ -15,6 +16,7 @@ from processes import ORIGINAL_ENVIRONMENT, environment
 from support import DEEPSEEK, SMOL, client_of, model_folder
 from tokentell import ModelSettings, Settings
 from tokentell.accounts.accounts import Accounts
+from tokentell.cli import main
 from tokentell.models.catalogue import Catalogue
 
 hypothesis.settings.register_profile(
@@ -131,6 +133,15 @@ def own_model(settings, accounts, tmp_path):
         return client_of(Catalogue(Settings(models=models)), settings, accounts)
 
     return client
+
+
+@pytest.fixture
+def run(tmp_path, deepseek_dir, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    env = {"TOKENTELL_DATA_DIR": str(tmp_path), "TOKENTELL_MODELS_DIR": str(deepseek_dir)}
+    return lambda *words, text=None, **more: CliRunner().invoke(main, words, text, env | more, False)
 
 
 @pytest.fixture

@@ -117,6 +117,8 @@ ENDPOINTS = {
     "/v1/tokenize": "chat",
     "/v1/tokenize/batch": "chat",
     "/v1/inspect": "chat",
+    "/v1/fit": "auto",
+    "/v1/split": "chat",
     "/v1/chat/completions": "chat",
     "/v1/messages/count_tokens": "messages",
     "/v1/messages": "messages",
@@ -193,8 +195,12 @@ def damaged(dice, value):
 
 def damaged_request(dice, model_ids):
     path = dice.choice(list(ENDPOINTS))
-    body = dice.choice(dice.choice(SEEDS[ENDPOINTS[path]]))
-    if path.endswith("inspect"):
+    body = dice.choice(dice.choice(SEEDS.get(ENDPOINTS[path]) or dice.choice(list(SEEDS.values()))))
+    if path.endswith("fit"):
+        body = {"format": "auto", "request": body, "max_tokens": dice.randrange(1, 2000)}
+    elif path.endswith("split"):
+        body = {"text": json.dumps(body, ensure_ascii=False, indent=1), "max_tokens": dice.randrange(1, 99)}
+    elif path.endswith("inspect"):
         body = {
             "format": "chat",
             "previous": body,
@@ -202,8 +208,10 @@ def damaged_request(dice, model_ids):
             "include": ["pieces"],
             "efforts": ["none"],
         }
+    elif path.endswith("batch"):
+        body = {"items": [body, "a"], "format": dice.choice([None, "auto"]), "totals": True}
     else:
-        body = {"items": [body, "a"]} if path.endswith("batch") else body | {"stream": dice.random() < 0.5}
+        body = body | {"stream": dice.random() < 0.5}
     data = json.dumps(damaged(dice, {"model": dice.choice(model_ids), **body})).encode()
     return path, _spliced(dice, data, _BYTES) if dice.random() < 0.15 else data
 

@@ -73,12 +73,6 @@ def test_a_wrong_body_is_named_and_makes_no_key(admin, body, status, words):
     assert admin("GET", "keys").json["data"] == []
 
 
-def test_a_name_with_a_slash_stands_for_its_key(admin):
-    admin("POST", "keys", {"name": "team/ann"})
-    assert admin("POST", "keys/team%2Fann/revoke").json["status"] == "revoked"
-    assert admin("GET", "keys/team/ann").json["name"] == "team/ann"
-
-
 def test_an_empty_idempotency_key_credits_nothing(accounts):
     own = accounts.keys.find(accounts.keys.create("", credit=1)).id
     with pytest.raises(InvalidRequest, match="idempotency key is empty"):

@@ -3,19 +3,9 @@ import json
 import re
 
 import pytest
-from click.testing import CliRunner
 
 from conformance.check import as_messages
-from support import DEEPSEEK, GLM, REQUESTS, model_folder
-from tokentell.cli import main
-
-
-@pytest.fixture
-def run(tmp_path, deepseek_dir, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
-    env = {"TOKENTELL_DATA_DIR": str(tmp_path), "TOKENTELL_MODELS_DIR": str(deepseek_dir)}
-    return lambda *words, text=None, **more: CliRunner().invoke(main, words, text, env | more, False)
+from support import DEEPSEEK, GLM, HELLO, REQUESTS, model_folder, say
 
 
 def test_one_count_is_a_bare_number(run):
@@ -146,6 +136,20 @@ def test_usage_as_a_table_json_and_csv(run, gateway, accounts, settings):
     assert json.loads(usage("--json", "--to", "2001-01-01")) == []
 
 
+def test_fit_and_split(run):
+    body = {"model": DEEPSEEK, "input": [say("user", " jar" * 500), say("assistant", "Yes."), *HELLO]}
+    fitted = run("fit", "--max-tokens", "100", text=json.dumps(body))
+    assert json.loads(fitted.stdout) == body | {"input": HELLO}
+    assert fitted.stderr.startswith(f"84 tokens on {DEEPSEEK}. Dropped: 2 of its items")
+    refused = run("fit", "--max-tokens", "83", text=json.dumps(body))
+    assert (refused.exit_code, refused.stdout, "cannot fit in 83" in refused.stderr) == (1, "", True)
+    lines = run("split", "-m", DEEPSEEK, "--max-tokens", "4", text="Hello, world. Hello, world").stdout
+    assert list(map(json.loads, lines.splitlines())) == [
+        {"text": "Hello, world.", "tokens": 4},
+        {"text": " Hello, world", "tokens": 3},
+    ]
+
+
 def test_inspect_and_diff(run, tmp_path):
     for name, text in ("a", "It is 09:41."), ("b", "It is \x1b[2J"):
         body = {"model": DEEPSEEK, "system": text, "messages": REQUESTS["user"]["messages"]}
@@ -160,6 +164,7 @@ def test_inspect_and_diff(run, tmp_path):
         False,
     )
     assert json.loads(run("diff", "a", "a", "-f", "messages", "--json").stdout)["divergence"]["token"] > 90
-    assert "is it in another format?" in run("inspect", "a").stderr
+    assert "is it in another format?" in run("inspect", "a", "-f", "chat").stderr
+    assert run("inspect", "b").stdout.splitlines()[0] == shown.splitlines()[0]
     assert run("inspect", "-f", "text", "-m", DEEPSEEK, text="Hello, world").stdout.startswith("3 tokens on")
     assert not (tmp_path / "tokentell.db").exists()

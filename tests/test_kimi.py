@@ -154,6 +154,7 @@ def test_k3_segments_equal_the_fixtures(catalogue, fixtures_dir):
     # Reading changes these, or no wire format can say them; and the first encoder spaced its JSON.
     apart = re.compile("empty_content|broken_json|explicit_name|dynamic_tools|image|all_types|schema_inline")
     spoken = {"messages", "tools", "thinking", "thinking_effort", "tool_choice", "response_format"}
+    spoken.add("add_generation_prompt")
     model, compared = catalogue.find(K3), 0
     for name, body in inputs.items():
         if body.keys() <= spoken and not apart.search(name):

@@ -128,7 +128,7 @@ class Counter:
         """Split a text into chunks that each fit, at paragraphs, sentences or words where it can.
 
         >>> counter.split(model, "Jam is sweet. Figs dry well.", max_tokens=6)
-        [Chunk(text='Jam is sweet.', tokens=4), Chunk(text=' Figs dry well.', tokens=4)]
+        [Chunk(text='Jam is sweet.', tokens=4), Chunk(text=' Figs dry well.', tokens=5)]
         """
         asked = SplitRequestSchema().read({"model": model, "text": text, "max_tokens": max_tokens})
         return split(self._catalogue.find(asked.model), mend_unicode(asked.text), asked.max_tokens)

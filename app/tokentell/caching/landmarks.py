@@ -51,7 +51,10 @@ class Landmarks(NamedTuple):
         agent, opening = (fingerprint.system_outline, fingerprint.tools), () if edges[-1] else edges[-2:]
         return cls(
             [mark("given", setting, contents[:end], extras[:end]) for end in ends],
-            [mark("history", contents[:end], (agent, extras[:end]) if end in opening else None) for end in ends],
+            [
+                mark("history", contents[:end], (agent, extras[:end]) if end in opening else None)
+                for end in ends
+            ],
             [mark("turn", turn) for turn in turns],
         )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from tokentell.cli.inputs import FORMAT_NAMES
-from tokentell.cli.output import json_option, left_out_note, print_json, print_table, printable
+from tokentell.cli.output import AS_TEXT_NOTE, json_option, left_out_note, print_json, print_table, printable
 from tokentell.conversation import Json
 from tokentell.datasets.counting import Choices, Count, Counted, RecordCounter
 from tokentell.datasets.parallel import count_all
@@ -89,6 +89,8 @@ def count(
 
         sys.exit(print_report(chain(whole_files, results), catalogue, max_tokens, as_json))
     _print_files([own for counted in whole_files for own in counted.counts], as_json)
+    if not as_json and any(counted.may_be_a_request for counted in whole_files):
+        click.echo(AS_TEXT_NOTE, err=True)
     sys.exit(any(counted.has_failed for counted in whole_files))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from tokentell.cli.output import left_out_note, print_json, print_table, printable
+from tokentell.cli.output import AS_TEXT_NOTE, left_out_note, print_json, print_table, printable
 from tokentell.conversation import Json
 from tokentell.datasets.counting import Counted
 from tokentell.datasets.report import Report
@@ -48,6 +48,8 @@ def _described(totals: Json) -> Iterator[str]:
 
 
 def _remarks(report: Report, errors: list[Json]) -> Iterator[str]:
+    if report.maybe_requests:
+        yield AS_TEXT_NOTE
     if report.answered:
         yield (
             f"Note: an assistant's message ends {_records(report.answered)}. "

@@ -53,6 +53,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
+AS_TEXT_NOTE = "Note: a file that looks like a request was counted as text. Give --request auto, or --text."
+
+
 def left_out_note(left_out: Sequence[str]) -> str:
     return f"the chat template has no place for {' or '.join(left_out)}, so counts leave them out"
 

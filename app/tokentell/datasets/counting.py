@@ -42,6 +42,7 @@ class Counted(NamedTuple):
 
     counts: list[Count]
     has_failed: bool
+    may_be_a_request: bool = False  # though it was counted as text
 
 
 class RecordCounter:
@@ -64,7 +65,7 @@ class RecordCounter:
                 counts.append(blank._replace(error=str(error)))
             except ModelUnavailable as error:
                 counts.append(blank._replace(error=str(error), is_unavailable=True))
-        return Counted(counts, (any if named else all)(own.error for own in counts))
+        return Counted(counts, (any if named else all)(own.error for own in counts), record.may_be_a_request)
 
     def _read(self, record: Record) -> tuple[list[ServedModel], Callable[[ServedModel, Count], Count]]:
         """The models that are named for a record, and what counts it on one."""

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -16,7 +17,8 @@ from tokentell.limits import MAX_BODY_BYTES
 Reading = Literal["auto", "text", "request"]
 
 _SUFFIXES = (".jsonl", ".ndjson")
-_CONVERSATION_LINE = re.compile(rb'(?:\xef\xbb\xbf)?[{\[].*"(?:role|input|custom_id)":.*[}\]]\s*')
+_REQUESTS_FIELD = re.compile(rb'"(?:role|input|custom_id)":')
+_LINES_LOOKED_AT = 6
 
 
 class Record(NamedTuple):
@@ -26,6 +28,7 @@ class Record(NamedTuple):
     line: int = 0  # 0 for a whole file
     data: bytes = b""
     is_text: bool = False
+    may_be_a_request: bool = False  # though it is read as text
     error: str = ""
 
 
@@ -53,21 +56,28 @@ def records_in(files: Iterable[str], reading: Reading) -> Iterator[Record]:
 
 
 def _records(file: str, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
-    """A file is JSON Lines by its name, or if each of its first two lines is a conversation."""
+    """A file is JSON Lines by its name, or if two of its first lines are each a whole conversation."""
     lines = iter(partial(stream.readline, MAX_BODY_BYTES + 1), b"")
-    head = list(islice(lines, 2))
-    is_named = file.lower().endswith(_SUFFIXES)
-    is_lines = reading != "text" and (is_named or (len(head) == 2 and all(map(_is_conversation, head))))
-    if (is_lines or reading == "auto") and any(b"\0" in line[:1024] for line in head[:1]):
+    head = list(islice(lines, _LINES_LOOKED_AT))
+    has_requests = sum(map(_looks_like_a_request, head)) >= 2
+    is_lines = file.lower().endswith(_SUFFIXES) or (has_requests and _first_character(head) in b"{[")
+    if reading != "text" and (is_lines or reading == "auto") and head and b"\0" in head[0][:1024]:
         yield Record(file, error="it is binary, or not UTF-8 text; convert it")
-    elif is_lines:
+    elif reading != "text" and is_lines:
         yield from _lines(file, chain(head, lines))
     else:
-        yield Record(file, 0, b"".join([*head, stream.read()]), is_text=reading != "request")
+        data = b"".join([*head, stream.read()])
+        is_in_doubt = reading == "auto" and _looks_like_a_request(data)
+        yield Record(file, 0, data, is_text=reading != "request", may_be_a_request=is_in_doubt)
 
 
-def _is_conversation(line: bytes) -> bool:
-    return line.rstrip().endswith((b"}", b"]")) and bool(_CONVERSATION_LINE.fullmatch(line))
+def _looks_like_a_request(data: bytes) -> bool:
+    ends = _first_character([data]) + data[-99:].rstrip()[-1:]
+    return ends in (b"{}", b"[]") and bool(_REQUESTS_FIELD.search(data))
+
+
+def _first_character(lines: list[bytes]) -> bytes:
+    return b"".join(line[:99] for line in lines).removeprefix(BOM_UTF8).lstrip()[:1]
 
 
 def _lines(file: str, lines: Iterator[bytes]) -> Iterator[Record]:
@@ -76,5 +86,5 @@ def _lines(file: str, lines: Iterator[bytes]) -> Iterator[Record]:
             while not line.endswith(b"\n"):
                 line = next(lines, b"\n")
             yield Record(file, number, error=f"the line is over the limit of {MAX_BODY_BYTES >> 20} MiB")
-        elif not line.isspace():
+        elif line.removeprefix(BOM_UTF8).strip():
             yield Record(file, number, line)

@@ -17,10 +17,11 @@ class Report:
         self._totals: dict[str, Totals] = {}
         self._errors: dict[tuple[str, int, str], None] = {}
         self.left_out: dict[str, dict[str, None]] = {}  # by model
-        self.failed = self.answered = 0
+        self.failed = self.answered = self.maybe_requests = 0
 
     def add(self, counted: Counted) -> None:
         self.failed += counted.has_failed
+        self.maybe_requests += counted.may_be_a_request
         self.answered += any(count.is_answered for count in counted.counts)
         for count in counted.counts:
             if count.tokens is None:

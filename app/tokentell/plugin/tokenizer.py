@@ -83,7 +83,7 @@ class Tokenizer:
     def _spelled(self, ids: Sequence[int]) -> list[bytes]:
         known: dict[int, bytes] = {}
         for token in set(ids):
-            with suppress(LookupError, OverflowError):
+            with suppress(LookupError, OverflowError, TypeError):
                 if (spelled := self.token_bytes(token)) is None:
                     raise Unsupported("this model's plugin does not give its tokens' text")
                 known[token] = spelled

@@ -93,11 +93,13 @@ def _search(turns: Turns, count: Callable[[int], int], whole: int, budget: int, 
     floor = max(LEAST_USED * budget, under.tokens + (budget - under.tokens) / 4)
     ranks = _ranks(turns, budget)
     for _ in range(most_tries):
-        if under.tokens >= floor or under.cut - over.cut == 1:
+        may_orphan = under.tokens < LEAST_USED * budget
+        between = [n for n in range(over.cut + 1, under.cut) if may_orphan or not turns.is_orphaning[n]]
+        if under.tokens >= floor or not between:
             break
         slope = (over.tokens - under.tokens) / (gone[under.cut] - gone[over.cut])
-        likely = {n: over.tokens - slope * (gone[n] - gone[over.cut]) for n in range(over.cut + 1, under.cut)}
-        fitting = [n for n in likely if likely[n] <= budget] or [under.cut - 1]
+        likely = {n: over.tokens - slope * (gone[n] - gone[over.cut]) for n in between}
+        fitting = [n for n in between if likely[n] <= budget] or between[-1:]
         cut = max([n for n in fitting if likely[n] >= floor] or fitting[:1], key=ranks.__getitem__)
         tried = _Tried(cut, count(cut))
         over, under = (tried, under) if tried.tokens > budget else (over, tried)

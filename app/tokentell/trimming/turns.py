@@ -35,7 +35,7 @@ class Turns:
         self.is_users = [turn[0].role == "user" for turn in turns]
         self.weights = _weights(model, turns)
 
-        latest_user = accumulate((n if is_user else 0 for n, is_user in enumerate(self.is_users)), max)
+        latest_user = list(accumulate((n if is_user else 0 for n, is_user in enumerate(self.is_users)), max))
         self._tasks = [
             task if self.is_users[task] and self.weights[task] <= longest_task else n
             for n, task in enumerate(latest_user)
@@ -43,6 +43,11 @@ class Turns:
         loaded = {item_index(path) for path in request.builder.first_mentions}
         loading = [n for n in range(len(turns)) if not loaded.isdisjoint(self._items(n))]
         self._staying = _always_kept(turns) | {*loading, *(self._tasks[n] for n in loading)}
+        # Whether a cut leaves an answer without the user's message that led to it.
+        self.is_orphaning = [
+            task < cut == self._tasks[cut] and task not in self._staying
+            for cut, task in enumerate(latest_user)
+        ]
 
     def __len__(self) -> int:
         return len(self.weights)

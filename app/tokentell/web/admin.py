@@ -113,17 +113,17 @@ def blueprint(accounts: Accounts, catalogue: Catalogue, admin_key: str) -> Bluep
     def list_keys() -> Response:
         return json_reply({"object": "list", "data": [own.as_json() for own in keys.records()]})
 
-    @routes.get("/keys/<path:handle>")
+    @routes.get("/keys/<handle>")
     def get(handle: str) -> Response:
         return record(handle)
 
-    @routes.patch("/keys/<path:handle>")
+    @routes.patch("/keys/<handle>")
     def change(handle: str) -> Response:
         values = read(_Change())
         keys.change(key_id := keys.find(handle).id, **values)
         return record(key_id)
 
-    @routes.post("/keys/<path:handle>/credit")
+    @routes.post("/keys/<handle>/credit")
     def credit(handle: str) -> Response:
         amount, idempotency_key = read(_Credit())["amount"], request.headers.get("Idempotency-Key", "")
         if not 0 < len(idempotency_key) <= _LONGEST_IDEMPOTENCY_KEY:
@@ -134,12 +134,12 @@ def blueprint(accounts: Accounts, catalogue: Catalogue, admin_key: str) -> Bluep
         keys.credit(key_id := keys.find(handle).id, amount, idempotency_key)
         return record(key_id)
 
-    @routes.post("/keys/<path:handle>/rotate")
+    @routes.post("/keys/<handle>/rotate")
     def rotate(handle: str) -> Response:
         key = keys.rotate(keys.find(handle).id)
         return record(key, key=key)
 
-    @routes.post("/keys/<path:handle>/revoke")
+    @routes.post("/keys/<handle>/revoke")
     def revoke(handle: str) -> Response:
         keys.revoke(key_id := keys.find(handle).id)
         return record(key_id)

@@ -59,6 +59,10 @@ paths:
                   type: array
                   maxItems: 10000
                   items: {description: A string or a /v1/tokenize body. A wrong one gets an error of its own.}
+                format:
+                  <<: &format {enum: [chat, messages, responses, auto, null]}
+                  description: With it, an item is read as a line of a data set.
+                totals: {type: [boolean, "null"]}
       responses:
         "200":
           description: A count or an error for each item, in order
@@ -76,6 +80,85 @@ paths:
                       oneOf:
                         - {type: object, required: [tokens], properties: {tokens: *count}}
                         - $ref: "#/components/schemas/Error"
+                  totals: {$ref: "#/components/schemas/Totals"}
+        <<: *bodyErrors
+
+  /v1/fit:
+    post:
+      operationId: fit
+      summary: Drop a request's oldest turns until it fits
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [format, request, max_tokens]
+              additionalProperties: false
+              properties:
+                format: {enum: [chat, messages, responses, auto]}
+                request: {type: [object, array], description: "A request's body, or a list of messages"}
+                max_tokens: &budget {type: integer, minimum: 1, maximum: 1000000000}
+                model: &optionalModel {anyOf: [*model, {type: "null"}]}
+            example:
+              format: chat
+              max_tokens: 100
+              request: {model: SmolLM2-135M-Instruct, messages: [{role: user, content: Hello}]}
+      responses:
+        "200":
+          description: The request that fits, its count, and what was dropped
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model, request, tokens, dropped]
+                additionalProperties: false
+                properties:
+                  model: *string
+                  request: {type: object}
+                  tokens: *count
+                  dropped:
+                    type: object
+                    required: [items, tokens]
+                    additionalProperties: false
+                    properties:
+                      items: {type: array, items: *count, description: Indices in `messages` or `input`}
+                      tokens: *count
+        "404": *error
+        <<: *bodyErrors
+
+  /v1/split:
+    post:
+      operationId: split
+      summary: Split a text into chunks that each fit
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [model, text, max_tokens]
+              additionalProperties: false
+              properties: {model: *model, text: *string, max_tokens: *budget}
+            example: {model: SmolLM2-135M-Instruct, text: Jam is sweet. Figs dry well., max_tokens: 6}
+      responses:
+        "200":
+          description: The chunks, which join back to the text
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [model, chunks]
+                additionalProperties: false
+                properties:
+                  model: *string
+                  chunks:
+                    type: array
+                    items:
+                      type: object
+                      required: [text, tokens]
+                      additionalProperties: false
+                      properties: {text: *string, tokens: *count}
         <<: *bodyErrors
 
   /v1/messages/count_tokens:
@@ -134,11 +217,11 @@ paths:
               additionalProperties: false
               anyOf: [{required: [format, request]}, {required: [model, text]}]
               properties:
-                model: &optionalModel {anyOf: [*model, {type: "null"}]}
+                model: *optionalModel
                 text: &optionalString {type: [string, "null"]}
-                format: &format {enum: [chat, messages, responses, null]}
-                request: &optionalObject {type: [object, "null"]}
-                previous: *optionalObject
+                format: *format
+                request: &conversation {type: [object, array, "null"]}
+                previous: *conversation
                 previous_format: *format
                 include: {type: [array, "null"], maxItems: 3, items: {enum: [prompt, ids, pieces]}}
                 models: {type: [array, "null"], maxItems: 64, items: *model}
@@ -177,7 +260,7 @@ paths:
                 max_tokens: &cap {type: [integer, "null"], minimum: 1}
                 max_completion_tokens: *cap
                 reasoning_effort: *optionalString
-                response_format: *optionalObject
+                response_format: &optionalObject {type: [object, "null"]}
       responses:
         "200":
           description: The reply, whole or streamed
@@ -675,6 +758,21 @@ components:
           required: [input_per_million_usd, cached_input_per_million_usd, output_per_million_usd]
           additionalProperties: *optionalDollars
 
+    Totals:
+      type: object
+      required: [model, records, tokens, percentiles, context_window, over_window, first_over_window]
+      additionalProperties: false
+      properties:
+        model: *string
+        records: *count
+        tokens: *count
+        percentiles: {type: [object, "null"], additionalProperties: *count}
+        context_window: *optionalCount
+        over_window: *count
+        first_over_window: {type: array, items: {type: object, properties: {index: *count, tokens: *count}}}
+        input_cost_nanodollars: *optionalCount
+        input_cost_usd: *optionalDollars
+
     Inspection:
       type: object
       required: [model, tokens, context_window, context_share, parts, left_out, forecast]
@@ -684,6 +782,8 @@ components:
         tokens: *count
         context_window: *optionalCount
         context_share: {type: [number, "null"]}
+        format: {enum: [chat, messages, responses]}
+        generation_refusal: {type: string, description: Why a generation would refuse one of its options.}
         left_out: {description: What the request has and its prompt lacks., type: array, items: *leftOut}
         parts:
           type: array

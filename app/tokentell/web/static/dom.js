@@ -8,32 +8,19 @@ export const dollars = (value) => `$${value.toLocaleString("en", { maximumFracti
 export function element(tag, { style, ...properties }, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   Object.assign(node.style, style);
-  node.append(...children.filter(Boolean));
+  for (const child of children.flat().filter(Boolean)) node.append(child);
   return node;
 }
 
 export const faint = (text) => element("span", { className: "faint" }, text);
+export const button = (text, act) => element("button", { type: "button", onclick: () => act() }, text);
 
 export function legend(entries) {
-  return element("div", { className: "legend" }, ...entries.map(([className, text]) => element("span", { className }, text)));
+  return element("div", { className: "legend" }, entries.map(([className, text]) => element("span", { className }, text)));
 }
 
-export function barTable(rows, most = Math.max(...rows.map((row) => row.value ?? 0))) {
-  const body = element("tbody", {});
-  for (const { label, kind, value, title = "" } of rows) {
-    const bar = value && element("div", { className: kind, style: { width: `${(100 * value) / most}%` } });
-    body.append(element("tr", { title },
-      element("th", { scope: "row" }, ...label),
-      element("td", { className: "bar" }, element("div", { className: "track" }, bar)),
-      element("td", { className: "number" }, value === null ? "–" : number(value)),
-    ));
-  }
-  return element("table", {}, body);
-}
-
-// Its content is built when it is first opened.
-export function folded(summary, content) {
-  const details = element("details", {}, element("summary", {}, summary));
-  details.addEventListener("toggle", () => details.append(content()), { once: true });
-  return details;
+// Each share is a class, which gives its colour, and a fraction of the whole width.
+export function bar(...shares) {
+  const drawn = shares.filter(([, share]) => share > 0);
+  return element("div", { className: "track" }, drawn.map(([className, share]) => element("div", { className, style: { width: `${100 * share}%` } })));
 }

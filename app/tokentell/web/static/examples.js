@@ -39,6 +39,6 @@ const REQUESTS = {
 
 export function example(format) {
   if (format === "text") return { request: "Seven jars of plum jam.\n七罐李子酱。🫙\nسبع جرار من مربى البرقوق.", previous: "" };
-  const at = (time) => JSON.stringify(REQUESTS[format](`You run a pantry. It is ${time}. Be brief.`), null, 2);
+  const at = (time) => JSON.stringify((REQUESTS[format] ?? REQUESTS.chat)(`You run a pantry. It is ${time}. Be brief.`), null, 2);
   return { request: at("09:42"), previous: at("09:41") };
 }

@@ -1,6 +1,7 @@
 // The coloured tokens. Only the stretches in view get an element for each token.
 
 import { element, faint, number } from "./dom.js";
+import { marked } from "./marks.js";
 
 const SHORTEST = 400, LONGEST = 1500; // tokens in a stretch, which ends with a line if it can
 
@@ -25,11 +26,13 @@ export function showTokens(box, { pieces, ids }) {
   for (const stretch of ranges.keys()) watcher.observe(stretch);
 }
 
-// A character that takes several tokens is one span.
+// A character that takes several tokens is one span, which says how many.
 function* spans(pieces, ids, start, end) {
   for (let first = start, last = start; last < end; last++) {
     if (!pieces[last]) continue;
-    yield element("span", { title: `Token ${number(first)}: ${ids.slice(first, last + 1).join(" + ")}` }, pieces[last]);
+    const span = element("span", { title: `Token ${number(first)}: ${ids.slice(first, last + 1).join(" + ")}` }, marked(pieces[last]));
+    if (last > first) span.dataset.tokens = last - first + 1;
+    yield span;
     first = last + 1;
   }
 }

@@ -1,0 +1,43 @@
+// The body and the format of a pasted curl command. Its headers, and so any key in them, are left behind.
+
+const FORMATS = { "chat/completions": "chat", messages: "messages", responses: "responses" };
+const DATA = /^(?:-[a-zA-Z]*d|--(?:data(?:-raw|-binary|-ascii)?|json))$/;
+const WORD = /(?:\$'(?:[^'\\]|\\.)*'|'[^']*'|"(?:[^"\\]|\\.)*"|\\\S|\\ |[^\s\\])+/gs;
+const ESCAPES = { n: "\n", r: "\r", t: "\t" };
+
+// Each quoting of the shell: how it is written, an escape inside it, and what that escape stands for.
+const QUOTINGS = [
+  [/\$'((?:[^'\\]|\\.)*)'/dsy, /\\(u[\da-f]{4}|x[\da-f]{2}|.)/gis, (code) => code[1] ? String.fromCharCode(parseInt(code.slice(1), 16)) : ESCAPES[code] ?? code],
+  [/'([^']*)'/dy],
+  [/"((?:[^"\\]|\\.)*)"/dsy, /\\(["\\$`\n])/g, (character) => character.trim()],
+  [/\\?(.)/dsy],
+];
+
+export const isCurl = (text) => /^\s*(?:\$ +)?curl(?:\.exe)?\s/.test(text);
+
+// The body is a list of pieces, each with its `text` and the place in the command where that starts.
+export function readCurl(command) {
+  const inline = /<<-? *(['"]?)(\w+)\1[^\n]*\n(.*?)\n\s*\2\s*$/ds.exec(command);
+  const words = [...command.slice(0, inline?.index).matchAll(WORD)];
+  const url = words.find(([word]) => /\/v1\//.test(word) && !word.includes("{\""))?.[0] ?? "";
+  const format = FORMATS[/\/(chat\/completions|messages|responses)\b/.exec(url)?.[1]];
+  if (inline) return { format, pieces: [{ text: inline[3], start: inline.indices[3][0] }] };
+  const word = words.find((_, n) => DATA.test(words[n - 1]?.[0]));
+  if (!word) throw new Error("The curl command has no body. Paste one with -d, as it is written for bash.");
+  if (/^["']?@/.test(word[0])) throw new Error(`The curl command takes its body from ${word[0]}. Paste what that holds.`);
+  return { format, pieces: [...unquoted(command, word.index, word.index + word[0].length)] };
+}
+
+function* unquoted(command, at, end) {
+  while (at < end) {
+    const [pattern, escape, meaning] = QUOTINGS.find(([own]) => Object.assign(own, { lastIndex: at }).test(command));
+    const quoted = Object.assign(pattern, { lastIndex: at }).exec(command), start = quoted.indices[1][0];
+    let from = 0;
+    for (const found of escape ? quoted[1].matchAll(escape) : []) {
+      yield { text: quoted[1].slice(from, found.index) + meaning(found[1]), start: start + from };
+      from = found.index + found[0].length;
+    }
+    yield { text: quoted[1].slice(from), start: start + from };
+    at = pattern.lastIndex;
+  }
+}
