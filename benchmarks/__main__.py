@@ -12,6 +12,7 @@ from benchmarks import servers, workloads
 from benchmarks.contest import Contest
 from benchmarks.conversations import agent_traffic
 from benchmarks.corpus import download_corpus, standard_library
+from benchmarks.datasets import datasets
 from benchmarks.endurance import fuzz, kills
 from benchmarks.footprint import footprint, start
 from benchmarks.generation import generation
@@ -19,13 +20,14 @@ from benchmarks.hard import hard_input
 from benchmarks.keys import keys
 from benchmarks.load import flood, outage, streams
 from benchmarks.reports import reports
+from benchmarks.sizing import sizing
 from peers import SUBJECTS, Subject, peer_folder, vllm_rs
 from tokentell.accounts.backends import SQLite
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.status import load_status
 from tokentell.settings import load_settings
 
-RACES = ("agent", "long", "peers", "small", "scaling", "inspect", "local", "memory", "generation")
+RACES = ("agent", "long", "peers", "small", "scaling", "inspect", "sizing", "local", "memory", "generation")
 TRIALS = {
     "start": start,
     "hard": hard_input,
@@ -37,7 +39,7 @@ TRIALS = {
     "fuzz": fuzz,
     "kills": lambda _: kills(),
 }
-
+EVERYTHING = (*RACES, "datasets", *TRIALS)
 
 ADDED = Subject("granite", "granite-4.0-350m", "granitemoehybrid", "hf", "hermes")
 ADDING = servers.added_model(ADDED, "ibm-granite/granite-4.0-350m")
@@ -45,13 +47,16 @@ ADDING = servers.added_model(ADDED, "ibm-granite/granite-4.0-350m")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Ratios to the peers. A target stands in brackets.")
-    parser.add_argument("--only", nargs="+", choices=[*RACES, *TRIALS], default=[*RACES, *TRIALS])
+    parser.add_argument("--only", nargs="+", choices=EVERYTHING, default=EVERYTHING)
     parser.add_argument("--models", nargs="+", choices=[s.name for s in (*SUBJECTS, ADDED)])
     options = parser.parse_args()
     folders = _ready([s for s in (*SUBJECTS, ADDED) if s.name in (options.models or [s.name])])
     bundled = [subject for subject in folders if subject is not ADDED]
     if races := [name for name in options.only if name in RACES]:
         _race(races, folders, bundled)
+    if "datasets" in options.only:
+        for line in datasets({subject: folders[subject] for subject in bundled}):
+            print(line, flush=True)
     for name in filter(TRIALS.__contains__, options.only):
         for line in TRIALS[name](bundled):
             print(line, flush=True)
@@ -80,6 +85,7 @@ def _race(only: list[str], folders: dict[Subject, Path], bundled: list[Subject])
                 if subject is not ADDED:
                     parts |= {
                         "peers": workloads.slow_peers(contest),
+                        "sizing": sizing(contest),
                         "local": workloads.without_a_server(contest),
                     }
                 for name, figure in chain.from_iterable(parts[p] for p in parts if p in only):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.agent import Agent
 from benchmarks.client import Call, call, timed, timed_anew
 from benchmarks.corpus import Corpus, Json
 from conformance.check import as_messages, as_responses
@@ -32,6 +33,12 @@ class Contest:
     def ours(self, request: Json, format_name: str = "chat") -> Call:
         path, spell = _ENDPOINTS[format_name]
         return call(self.our_port, path, {"model": self.subject.id, **spell(request)})
+
+    def fresh(self, seed: int, messages: int) -> Json:
+        """An agent's request that no other seed's begins like, however little of the corpus is left."""
+        self.corpus.rewind()
+        self.corpus.take("prose", seed + 1)
+        return {"model": self.subject.id, **Agent(self.corpus, seed).grown_to(messages).request()}
 
     def vllm(self, request: Json) -> Call:
         if "text" in request:
@@ -77,6 +84,8 @@ def tokens_in(reply: Any) -> int:
     reply = reply[0] if isinstance(reply, list) else reply
     if "results" in reply:
         return sum(map(tokens_in, reply["results"]))
+    if "chunks" in reply:
+        return sum(map(tokens_in, reply["chunks"]))
     if "token_ids" in reply:
         return len(reply["token_ids"])
     return int(next(reply[name] for name in ("tokens", "input_tokens", "total_tokens") if name in reply))

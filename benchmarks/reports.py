@@ -1,11 +1,9 @@
 """What a usage report costs beside a log of two million rows."""
 
-import os
 import statistics
-import subprocess
-import time
 from collections.abc import Iterator
 
+from benchmarks.commands import run
 from benchmarks.load import one_worker, timed
 from fleet import Fleet
 from peers import Subject
@@ -54,11 +52,5 @@ def _reports(name: str, fleet: Fleet) -> Iterator[str]:
         seconds = [timed(lambda own=request: fleet.http.send(own).raise_for_status()) for _ in range(9)]
         yield f"{name}, /v1/usage?{query}: {statistics.median(seconds) * 1000:.0f} ms (100)"
     for options in ["--by", "model"], ["--to", "2026-01-02"], ["--csv"], ["--json"], []:
-        start = time.perf_counter()
-        command = [BIN / "tokentell", "usage", *options]
-        with subprocess.Popen(
-            command, env=instance.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as run:
-            _, status, used = os.wait4(run.pid, 0)
-        figures = f"{time.perf_counter() - start:.0f} s, {used.ru_maxrss / 1024:.0f} MiB"
-        yield f"{name}, tokentell usage {' '.join(options)}: {'failed' if status else figures}"
+        seconds, memory, _ = run([BIN / "tokentell", "usage", *options], instance.env)
+        yield f"{name}, tokentell usage {' '.join(options)}: {seconds:.0f} s, {memory:.0f} MiB"

@@ -1,20 +1,18 @@
 """Each workload gives named figures for one model."""
 
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import Path
 
 from benchmarks import servers
 from benchmarks.agent import Agent
 from benchmarks.client import Call, call, count_call, per_second, timed
+from benchmarks.commands import run
 from benchmarks.contest import Contest, Figures, race, tokens_in
 from benchmarks.conversations import MESSAGES, growing, unseen
 from benchmarks.corpus import Json
-from peers import ENVIRONMENT
 from tokentell import Counter
 from tokentell_families.kimi.tokenizer import PATTERN
 
@@ -136,10 +134,7 @@ def scaling(contest: Contest) -> Figures:
 
 
 def inspection(contest: Contest) -> Figures:
-    def fresh(seed: int, messages: int) -> Json:
-        contest.corpus.rewind()
-        contest.corpus.take("prose", seed + 1)
-        return {"model": contest.subject.id, **Agent(contest.corpus, seed).grown_to(messages).request()}
+    fresh = contest.fresh
 
     def inspect(request: Json, **more: Json) -> Call:
         return call(contest.our_port, "/v1/inspect", {"format": "chat", "request": request, **more})
@@ -164,7 +159,7 @@ def without_a_server(contest: Contest) -> Figures:
         ratios = []
         for _ in range(rounds):
             (file := servers.HOME / "input.txt").write_text(contest.corpus.mixed(size).replace("\r", ""))
-            ratios.append(_seconds([*command, file]) / _seconds([*bare, file]))
+            ratios.append(run([*command, file]).seconds / run([*bare, file]).seconds)
         yield f"command, {name}", statistics.median(ratios)
     contest.corpus.rewind()
     counter = Counter()
@@ -179,9 +174,3 @@ def without_a_server(contest: Contest) -> Figures:
             counter.count_request({"model": contest.subject.id, **request})
             ratios.append((time.perf_counter() - start) / timed(contest.ours(request))[0])
         yield f"Python, {name} (1)", statistics.median(ratios)
-
-
-def _seconds(command: list[str | Path]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, env=ENVIRONMENT, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start

@@ -1,4 +1,4 @@
-"""Prints what openai-harmony counts for each request in a file. It runs in an environment of its own."""
+"""Prints the ids that openai-harmony gives each request in a file. It runs in an environment of its own."""
 
 import json
 import sys
@@ -7,10 +7,17 @@ from pathlib import Path
 import openai_harmony as harmony
 from openai_harmony import Author, DeveloperContent, Message, Role, SystemContent, ToolDescription
 
+# gpt-oss's own template keeps the last answer's reasoning for training, and this default would drop it.
+AS_GIVEN = harmony.RenderConversationConfig(auto_drop_analysis=False)
+
 
 def said(role, content, channel=None):
     message = Message.from_role_and_content(role, content)
     return message.with_channel(channel) if channel else message
+
+
+def is_finished(request):
+    return request.get("add_generation_prompt") is False
 
 
 def messages_of(request):
@@ -38,7 +45,8 @@ def messages_of(request):
             )
             yield result.with_channel("commentary").with_recipient("assistant")
         else:
-            is_answered = any(m["role"] == "assistant" and "tool_calls" not in m for m in given[number:])
+            later = given[number : -1 if is_finished(request) else None]
+            is_answered = any(m["role"] == "assistant" and "tool_calls" not in m for m in later)
             if "reasoning_content" in message and not is_answered:
                 yield said(Role.ASSISTANT, message["reasoning_content"], "analysis")
             if text:
@@ -50,8 +58,12 @@ def messages_of(request):
 
 
 encoding = harmony.load_harmony_encoding(harmony.HarmonyEncodingName.HARMONY_GPT_OSS)
-counts = {}
+ids = {}
 for name, request in json.loads(Path(sys.argv[1]).read_bytes()).items():
     conversation = harmony.Conversation.from_messages(list(messages_of(request)))
-    counts[name] = len(encoding.render_conversation_for_completion(conversation, Role.ASSISTANT))
-print(json.dumps(counts))
+    ids[name] = (
+        encoding.render_conversation_for_training(conversation, AS_GIVEN)
+        if is_finished(request)
+        else encoding.render_conversation_for_completion(conversation, Role.ASSISTANT)
+    )
+print(json.dumps(ids))

@@ -184,6 +184,20 @@ def test_and_on_a_final_assistant_message_finished_or_continued(service, vllm):
 
 
 @on_every_family
+def test_a_conversation_as_it_is_trained_on(service, vllm):
+    """The service generates from none of these, so the engine is asked directly."""
+    asking = {"model": "m", "max_tokens": 1, "stream": True, "stream_options": {"include_usage": True}}
+    for start, thought in itertools.product(
+        [{"messages": HELLO}, conversation(False, True), conversation(vllm.model.id != K2, True)],
+        [{}, {"reasoning_content": "Hm."}],
+    ):
+        messages = [*start["messages"], say("assistant", "Seven.", **thought)]
+        chat = start | {"messages": messages, "add_generation_prompt": False}
+        theirs = events(httpx2.post(f"{vllm.url}/chat/completions", json=chat | asking, trust_env=False))
+        assert service.tokens(chat, vllm.model.id) == theirs[-1]["usage"]["prompt_tokens"], chat
+
+
+@on_every_family
 def test_and_with_vllms_own_constraints(service, vllm):
     fields = [
         {"structured_outputs": {"json": SCHEMA}},

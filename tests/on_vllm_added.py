@@ -27,7 +27,8 @@ from added import (
 )
 from engine import answer
 from processes import tokentell
-from support import HELLO, count, function, read, say
+from support import HELLO, function, read, say
+from tokentell import Counter, ModelSettings, Settings
 from tokentell_families.gpt_oss.harmony import _encoding, _ranks
 
 TOOLS = {"one-tool", "tools-no-system", "bare-tool", "no-description"}
@@ -224,7 +225,14 @@ def test_gpt_oss_beside_openais_own_build_of_harmony(templates_dir, tmp_path):
         peers.WEIGHTLESS.with_name("harmony_peer.py"),
     ]
     env = {"TIKTOKEN_ENCODINGS_BASE": str(tmp_path)}
-    theirs = subprocess.check_output([*command, templates_dir / "conversations.json"], env=env)
-    model = catalogue_of(own=gpt_oss_folder(tmp_path / "own")).find("own")
-    ours = {name: count(model, read(chat)) for name, chat in conversations(templates_dir).items()}
-    assert ours == json.loads(theirs)
+    chats = conversations(templates_dir)
+    answers = [say("assistant", "Seven."), say("assistant", "Seven.", reasoning_content="Hm.")]
+    for number, (name, chat) in enumerate(list(chats.items())):
+        messages = [*chat["messages"], answers[number % 2]]
+        chats[f"{name}, finished"] = chat | {"messages": messages, "add_generation_prompt": False}
+    (tmp_path / "chats.json").write_text(json.dumps(chats))
+    theirs = json.loads(subprocess.check_output([*command, tmp_path / "chats.json"], env=env))
+    counter = Counter(Settings(models={"own": ModelSettings(folder=gpt_oss_folder(tmp_path / "own"))}))
+    for name, chat in chats.items():  # that build writes a result's recipient after its channel
+        ours = counter.encode_request(chat | {"model": "own"})
+        assert (len(ours), ours[-1]) == (len(theirs[name]), theirs[name][-1]), name

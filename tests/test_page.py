@@ -415,4 +415,4 @@ def test_a_proxys_error_is_not_the_users_and_ends_a_download(visit):
     expect(page.get_by_text("Downloading")).to_be_hidden()
     page.unroute_all()
     page.get_by_role("button", name="Try again").click()
-    expect(page.locator("#models tbody tr")).to_have_count(4)
+    expect(page.locator("#models tbody tr")).to_have_count(15)

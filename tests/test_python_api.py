@@ -65,6 +65,11 @@ def test_an_id_that_is_no_tokens_is_refused(counter, model_id, token):
         counter.decode(model_id, [1000, token])
 
 
+@pytest.mark.parametrize("model_id", [DEEPSEEK, "oss"])
+def test_half_a_character_is_replaced(counter, model_id):
+    assert counter.decode(model_id, counter.encode(model_id, "a🫙")[:-1]) == "a\ufffd"
+
+
 def test_fit_leaves_the_callers_request_as_it_is(counter):
     body = {"model": DEEPSEEK, "messages": [say("user", " jar" * 500), say("assistant", "Yes."), *HELLO]}
     fitted = counter.fit(body, 100)

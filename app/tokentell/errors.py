@@ -21,6 +21,11 @@ class InvalidField(InvalidRequest):
     """A field is missing or has the wrong type."""
 
 
+class UnknownToken(InvalidRequest):
+    def __init__(self, token: int) -> None:
+        super().__init__(f"{token} is not the id of a token of this model")
+
+
 class TooLarge(InvalidRequest):
     """The request is past a stated limit of size."""
 

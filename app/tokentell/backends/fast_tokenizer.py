@@ -13,6 +13,7 @@ from tokentell.backends.config import TokenizerConfig
 from tokentell.backends.encoder import Encoder
 from tokentell.backends.nfc import fenced, fenced_nfc
 from tokentell.backends.token_bytes import from_byte_level, from_sentencepiece, to_byte_level
+from tokentell.errors import UnknownToken
 from tokentell.plugin.tokenizer import Prompt, Run, Tokenizer
 
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -61,10 +62,11 @@ class FastTokenizer(Tokenizer):
         return runs
 
     def decode(self, ids: Sequence[int]) -> str:
-        text = super().decode(ids)  # the library would pass over an unknown id
-        if self._read_token is from_byte_level:
-            return text
-        return self._encoder.common.compiled.decode(ids, skip_special_tokens=False)  # it may drop a space
+        compiled = self._encoder.common.compiled
+        for token in set(ids):  # the library would pass over an unknown id
+            if not 0 <= token < 1 << 32 or compiled.id_to_token(token) is None:
+                raise UnknownToken(token)
+        return compiled.decode(ids, skip_special_tokens=False)
 
     def token_bytes(self, token: int) -> bytes:
         spelled = self._encoder.common.compiled.id_to_token(token) or ""

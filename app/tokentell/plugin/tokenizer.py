@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
-from tokentell.errors import InvalidRequest, Unsupported
+from tokentell.errors import UnknownToken, Unsupported
 
 
 class Segment(NamedTuple):
@@ -88,7 +88,7 @@ class Tokenizer:
                     raise Unsupported("this model's plugin does not give its tokens' text")
                 known[token] = spelled
             if not known.get(token):
-                raise InvalidRequest(f"{token} is not the id of a token of this model")
+                raise UnknownToken(token)
         return [known[token] for token in ids]
 
     def pieces(self, ids: Sequence[int]) -> list[str] | None:

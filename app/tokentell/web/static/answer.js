@@ -12,7 +12,7 @@ export const counting = () => element("p", { className: "figure faint" }, "Count
 
 export function summary(answer, aboutModel) {
   const { tokens, model, format, context_window: window, left_out: lost, forecast, generation_refusal: refusal } = answer;
-  const notes = [`Read as ${FORMATS[format] ?? "plain text"}.`, window && `It takes ${percent(answer.context_share)} of a window of ${number(window)}.`];
+  const notes = [`Read as ${FORMATS[format] ?? "plain text"}.`, window && `It takes ${tokens && tokens < window / 1000 ? "under 0.1%" : percent(tokens / window)} of a window of ${number(window)}.`];
   if (forecast) notes.push(`${forecast.cached_tokens ? number(forecast.cached_tokens) : "None"} would be cached now.`);
   if (forecast?.uncached_input_cost_usd) {
     const without = forecast.cached_tokens ? `, in place of ${dollars(forecast.uncached_input_cost_usd)}` : "";
