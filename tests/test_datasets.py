@@ -118,6 +118,13 @@ def test_text_stays_text(run, tmp_path, deepseek_dir):
         assert run("count", *words, "-m", DEEPSEEK).stdout == f"{expected}\n"
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_json_list_of_requests_is_named(run, tmp_path, indent):
+    for name, words in ("a.jsonl", []), ("a.json", ["--finished"]):
+        write(tmp_path / name, json.dumps([chat(), chat()], indent=indent))
+        assert "it is one JSON list" in run("count", name, "-m", DEEPSEEK, *words).stderr
+
+
 def test_finished_conversations_open_no_reply(run, tmp_path):
     write(tmp_path / "a.jsonl", {"messages": [*HELLO, say("assistant", "Hello")]})
     assert "give --finished" in run("count", "a.jsonl", "-m", DEEPSEEK).stderr

@@ -18,6 +18,7 @@ Reading = Literal["auto", "text", "request"]
 
 _SUFFIXES = (".jsonl", ".ndjson")
 _REQUESTS_FIELD = re.compile(rb'"(?:role|input|custom_id)":')
+_LIST_OF_REQUESTS = re.compile(rb'\[\s*\{\s*"(?:messages|custom_id|model)"')
 _LINES_LOOKED_AT = 6
 
 
@@ -56,14 +57,14 @@ def records_in(files: Iterable[str], reading: Reading) -> Iterator[Record]:
 
 
 def _records(file: str, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
-    """A file is JSON Lines by its name, or if two of its first lines are each a whole conversation."""
     lines = iter(partial(stream.readline, MAX_BODY_BYTES + 1), b"")
     head = list(islice(lines, _LINES_LOOKED_AT))
-    has_requests = sum(map(_looks_like_a_request, head)) >= 2
-    is_lines = file.lower().endswith(_SUFFIXES) or (has_requests and _first_character(head) in b"{[")
-    if reading != "text" and (is_lines or reading == "auto") and head and b"\0" in head[0][:1024]:
+    is_lines = reading != "text" and _is_json_lines(file, head)
+    if (is_lines or reading == "auto") and head and b"\0" in head[0][:1024]:
         yield Record(file, error="it is binary, or not UTF-8 text; convert it")
-    elif reading != "text" and is_lines:
+    elif (is_lines or reading == "request") and _LIST_OF_REQUESTS.match(_start(head)):
+        yield Record(file, error="it is one JSON list, and not JSON Lines; `jq -c '.[]'` converts it")
+    elif is_lines:
         yield from _lines(file, chain(head, lines))
     else:
         data = b"".join([*head, stream.read()])
@@ -71,13 +72,19 @@ def _records(file: str, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
         yield Record(file, 0, data, is_text=reading != "request", may_be_a_request=is_in_doubt)
 
 
+def _is_json_lines(file: str, head: list[bytes]) -> bool:
+    """It is so by its name, or if it begins as JSON and two of its first lines are each a whole request."""
+    has_requests = _start(head).startswith((b"{", b"[")) and sum(map(_looks_like_a_request, head)) >= 2
+    return has_requests or file.lower().endswith(_SUFFIXES)
+
+
 def _looks_like_a_request(data: bytes) -> bool:
-    ends = _first_character([data]) + data[-99:].rstrip()[-1:]
+    ends = _start([data])[:1] + data[-99:].rstrip()[-1:]
     return ends in (b"{}", b"[]") and bool(_REQUESTS_FIELD.search(data))
 
 
-def _first_character(lines: list[bytes]) -> bytes:
-    return b"".join(line[:99] for line in lines).removeprefix(BOM_UTF8).lstrip()[:1]
+def _start(lines: list[bytes]) -> bytes:
+    return b"".join(line[:99] for line in lines).removeprefix(BOM_UTF8).lstrip()
 
 
 def _lines(file: str, lines: Iterator[bytes]) -> Iterator[Record]:

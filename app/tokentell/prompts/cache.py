@@ -1,7 +1,7 @@
 """What a worker remembers of earlier requests. Every name in it begins with the id of an API key."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
@@ -26,12 +26,13 @@ class PrefixCache:
         with self._lock:
             return self._entries.get(name, (None,))[0]
 
-    def find(self, names: Sequence[bytes]) -> list[tuple[int, Any]]:
-        """The values of those names that have one, each with its name's index."""
-        with self._lock:
-            # Nearly all are absent, and the base class tells that without reading the clock.
-            stored = compress(enumerate(names), map(partial(Cache.__contains__, self._entries), names))
-            return [(index, entry[0]) for index, name in stored if (entry := self._entries.get(name))]
+    def find(self, names: Sequence[bytes]) -> Iterator[tuple[int, Any]]:
+        """The values of those names that have one, each with its name's index, from the last name back."""
+        # Nearly all are absent, and the base class tells that without the lock or the clock.
+        are_stored = map(partial(Cache.__contains__, self._entries), reversed(names))
+        for index in compress(reversed(range(len(names))), are_stored):
+            if (value := self.get(names[index])) is not None:
+                yield index, value
 
     def put(self, name: bytes, value: Any, size: int) -> None:
         assert name, "the empty name stands for none, and is looked up for every key"

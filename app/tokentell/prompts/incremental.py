@@ -54,7 +54,7 @@ class History:
     def recall(self, *, with_details: bool) -> Recalled | None:
         """The longest prefix that still holds."""
         found: Lookahead = frozenset()
-        known = reversed(self._cache.find(self._keys[: self._most_items + 1]))
+        known = self._cache.find(self._keys[: self._most_items + 1])
         usable = (
             (items, entry)
             for items, entry in known

@@ -21,7 +21,7 @@ class KnownItemsIndex:
             return NO_ITEMS
         owner = _owner(key_id, format_name)
         found = self._cache.find([owner + own for own in start_hashes(data)])
-        return found[-1][1] if found else NO_ITEMS
+        return next((known for _, known in found), NO_ITEMS)
 
     def add(self, body: Body, key_id: str) -> None:
         """Call it only once it is prepared, since items that are skipped are not checked again."""

@@ -7,6 +7,7 @@ to them. The prompt is still rendered whole.
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from tokentell.conversation import Conversation
 from tokentell.errors import TokentellError
@@ -25,7 +26,7 @@ _FEWEST_AFTER, _MOST_AFTER = 6, 20
 def read_conversation(cache: PrefixCache, body: Body, key_id: str) -> Conversation:
     """Read a split body, from a start that is remembered for this API key where there is one."""
     names = start_names(body, key_id, "messages")
-    for items, start in cache.find(names[:-1])[-1:]:
+    for items, start in islice(cache.find(names[:-1]), 1):
         if conversation := _continued(start, body, items):
             if len(body.items) - items > _MOST_AFTER:
                 cache.discard(names[items])
