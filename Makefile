@@ -30,7 +30,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-demo: install
+demo:
+	@command -v llama-server >/dev/null || { echo "The demo needs llama.cpp's llama-server on the PATH." \
+		"Install it with 'brew install llama.cpp' or 'conda install -c conda-forge llama.cpp'." >&2; exit 1; }
+	@$(MAKE) --no-print-directory install
 	$(INSTALL) '.[demo]'
 	$(BIN)/python deploy/demo
 

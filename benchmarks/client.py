@@ -32,8 +32,9 @@ def call(port: int, path: str, body: Json, key: str = KEY) -> Call:
 
 
 def count_call(port: int, model_id: str, fields: Json, key: str = KEY) -> Call:
-    """A count of these fields, or a batch if they have `items`."""
-    path = "/v1/tokenize/batch" if "items" in fields else "/v1/tokenize"
+    """A count of these fields, or a batch, a fit or a split if they have its own."""
+    paths = {"items": "/v1/tokenize/batch", "request": "/v1/fit", "max_tokens": "/v1/split"}
+    path = next((paths[name] for name in paths if name in fields), "/v1/tokenize")
     return call(port, path, {"model": model_id, **fields}, key)
 
 

@@ -27,13 +27,20 @@ def hard_input(subjects: list[Subject]) -> Iterator[str]:
     texts = {
         name: lambda make=make: {"text": make(hard_inputs.TEXT)} for name, make in hard_inputs.TEXTS.items()
     }
+    bodies = hard_inputs.bodies()
+    splits = {name: lambda make=make: make() | {"max_tokens": 64} for name, make in texts.items()}
+    fits = {
+        name: lambda name=name: {"format": "chat", "request": bodies[name](), "max_tokens": 50_000}
+        for name in ("most messages", "most turns", "most calls with results", "most large PNGs")
+    }
     with servers.tokentell(TOKENTELL_API_KEYS=f"{KEY},{OTHER_KEY}") as server:
         for subject in subjects:
             timed(_small_count(server, subject.id))
         fresh = _memory_mib(server, "VmRSS")
         for size, inputs in (
             ("4 MB text (2 s, 400 MiB)", texts),
-            ("body (10 s, 900 MiB)", hard_inputs.bodies()),
+            ("body (10 s, 900 MiB)", bodies),
+            ("split or fit (10 s, 900 MiB)", splits | fits),
         ):
             costs: dict[str, dict[str, Cost]] = {subject.name: {} for subject in subjects}
             for name, make in inputs.items():

@@ -4,6 +4,7 @@ import configparser
 import json
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -120,3 +121,12 @@ def test_the_example_settings_are_right_once_uncommented(tmp_path):
     example = (ROOT / "deploy/tokentell.toml").read_text().partition("\n\n")[2]
     (tmp_path / "c.toml").write_text(re.sub("(?m)^# ", "", example))
     assert len(load_settings({"TOKENTELL_CONFIG": str(tmp_path / "c.toml")}).models) == 3
+
+
+def test_the_demo_names_a_missing_engine_before_it_installs_anything(tmp_path):
+    command = [shutil.which("make"), "--file", ROOT / "Makefile", "demo"]
+    outcome = subprocess.run(
+        command, cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True, text=True
+    )
+    assert "needs llama.cpp's llama-server" in outcome.stderr
+    assert (outcome.returncode, outcome.stdout, list(tmp_path.iterdir())) == (2, "", [])

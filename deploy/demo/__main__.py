@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -23,16 +22,9 @@ from tokentell_families.generic import Generic
 TOKENTELL = str(Path(sys.executable).with_name("tokentell"))
 JARS = ("plum jam", "honey", "pickles", "olives", "mustard", "lentils", "apricots")
 HANDBOOK = "The pantry handbook.\n" + "\n".join(f"Shelf {n} holds {JARS[n % 7]}." for n in range(1, 171))
-NO_ENGINE = """The demo needs llama.cpp's `llama-server` on the PATH. Install it with one of:
-
-    brew install llama.cpp
-    conda install -c conda-forge llama.cpp
-"""
 
 
 def main() -> None:
-    if not shutil.which("llama-server"):
-        raise SystemExit(NO_ENGINE)
     weights, key, engine_port, port = _weights(), secrets.token_hex(16), _free_port(), _free_port()
     engine = ["llama-server", "-m", str(weights), "--host", "127.0.0.1", "--port", str(engine_port)]
     engine += ["-c", "8192", "-np", "1", "--jinja", "--offline"]
