@@ -78,6 +78,7 @@ def test_a_bad_line_or_file_is_named_and_spoils_no_other(run, tmp_path):
         '{"prompt": "a", "completion": "b"}': "it has 'prompt', 'completion'",
         '{"instruction": "a", "input": "b", "output": "c"}': "`instruction` would go uncounted",
         '{"url": "/v1/embeddings", "body": {"input": "a"}}': "/v1/embeddings is not counted",
+        json.dumps(chat() | {"chosen": "a", "rejected": "b"}): "`chosen` would go uncounted",
         "7": "object",
     }
     write(
@@ -92,10 +93,10 @@ def test_a_bad_line_or_file_is_named_and_spoils_no_other(run, tmp_path):
         ("set/a.jsonl", 2 * HI + 6),
         ("set/c.txt", 3),
     ]
-    assert [own["line"] for own in answer["errors"]] == [*range(2, 8), None]
+    assert [own["line"] for own in answer["errors"]] == [*range(2, 9), None]
     for own, cause in zip(answer["errors"], [*bad.values(), "not UTF-8"], strict=True):
         assert cause in own["error"]
-    assert (outcome.exit_code, answer["failed"]) == (1, 7)
+    assert (outcome.exit_code, answer["failed"]) == (1, 8)
     assert "set/a.jsonl:2: " in run("count", "set", "-m", DEEPSEEK).stderr
 
 
@@ -123,6 +124,18 @@ def test_one_json_list_of_requests_is_named(run, tmp_path, indent):
     for name, words in ("a.jsonl", []), ("a.json", ["--finished"]):
         write(tmp_path / name, json.dumps([chat(), chat()], indent=indent))
         assert "it is one JSON list" in run("count", name, "-m", DEEPSEEK, *words).stderr
+
+
+def test_a_text_column_counts_only_where_there_are_no_messages(run):
+    lines = [{"text": "Hello, world"}, chat() | {"text": "Hello, world"}]
+    assert (
+        report(run, "-m", DEEPSEEK, text="\n".join(map(json.dumps, lines)))["totals"][0]["tokens"] == 3 + HI
+    )
+
+
+def test_one_request_with_an_item_to_a_line_is_one_request(run):
+    text = '{"messages": [\n{"role": "user", "content": "Hello"}\n], "x": [\n{"input": 1}\n]}'
+    assert run("count", "--request", "chat", "-m", DEEPSEEK, text=text).stdout == f"{HI}\n"
 
 
 def test_finished_conversations_open_no_reply(run, tmp_path):

@@ -164,6 +164,31 @@ def test_a_loop_keeps_the_task_that_began_it(client):
     assert 5 < len(kept) < 15
 
 
+@pytest.mark.parametrize("format_name", SPELLINGS)
+@pytest.mark.parametrize("aside", ["<system-reminder>\nBe brief.\n</system-reminder>", "The screen."])
+def test_what_an_agent_adds_to_a_result_is_not_the_task(client, format_name, aside):
+    def loop(name, words):
+        return calling(call(name)), result(name, " jar" * words)
+
+    later = [message for n in range(9) for message in loop(f"c{n}", 100)]
+    newest = [say("user", aside)] if "reminder" not in aside else []
+    messages = [say("user", "Count."), *loop("big", 3000), say("user", aside), *later, *newest]
+    fitted = fit(
+        client, {"model": DEEPSEEK, **SPELLINGS[format_name]({"messages": messages})}, 1000, format_name
+    )
+    kept = json.dumps(items_of(fitted.json["request"]))
+    assert ("Count." in kept, "big" in kept, "c8" in kept) == (True, False, True)
+
+
+@pytest.mark.parametrize(("answer", "first"), [(20, "user"), (500, "assistant")])
+def test_an_answer_loses_its_question_only_to_fill_the_budget(client, answer, first):
+    messages = [say("user", " jar" * 5000), say("assistant", " jar" * answer), *HELLO]
+    assert (
+        fit(client, {"model": DEEPSEEK, "messages": messages}, 900).json["request"]["messages"][0]["role"]
+        == first
+    )
+
+
 def test_a_turn_that_loaded_a_tool_stays(client):
     found = [{"type": "tool_reference", "tool_name": "late"}]
     messages = [

@@ -271,6 +271,9 @@ PASTES = {
     "in a fence": f"```json\n{json.dumps(QUOTED, indent=1)}\n```\n",
     "with options that generation refuses": json.dumps(QUOTED | {"logprobs": True, "n": 3}),
     "curl": CURL.format("chat/completions") + f"-d {shlex.quote(json.dumps(QUOTED, indent=1))}",
+    "curl in a script": "#!/bin/sh\n# It's a test\nexport KEY=sk-theirs\n\n"
+    + CURL.format("chat/completions")
+    + f"-d{shlex.quote(json.dumps(QUOTED))}",
     "curl in double quotes": "$ "
     + CURL.format("messages")
     + '--json "{}" -s'.format(re.sub(r'([\\"$`])', r"\\\1", json.dumps(as_messages(QUOTED)))),
@@ -290,8 +293,15 @@ def test_it_takes_what_people_paste(visit, fleet):
     for text in "Hello, world", """curl x/v1/tokenize -d '{"model": "narrow", "text": "Hello, world"}'""":
         paste(page, request=text)
         expect(page.locator("#summary")).to_contain_text(re.compile("^3 tokens.*Read as plain text"))
-    paste(page, request="curl x/v1/messages -d @body.json")
-    expect(page.get_by_role("alert")).to_contain_text("takes its body from @body.json")
+    for text, cause in {
+        "curl x/v1/messages -d @body.json": "takes its body from @body.json",
+        "curl x/v1/messages -H 'a: b'": "has no body",
+        """curl x -d '{"input": "'"$PROMPT"'"}'""": "has the shell's $PROMPT",
+        """curl x -d '{"input": "What's the time?"}'""": "perhaps at an apostrophe",
+        json.dumps(HELLO[0]): 'has no "messages"',
+    }.items():
+        paste(page, request=text)
+        expect(page.get_by_role("alert")).to_contain_text(cause)
 
 
 @pytest.mark.parametrize("frame", ["{}", "\n curl x -d '{}'"])

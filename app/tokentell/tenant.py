@@ -5,7 +5,5 @@ Keys share nothing that is kept, or one could tell from the time of a reply what
 
 from contextvars import ContextVar
 
-current_key: ContextVar[str] = ContextVar(
-    "current_key", default=""
-)  # its cache id; empty outside the service
+current_key: ContextVar[str] = ContextVar("current_key", default="")  # its cache id, in the service
 allowed_models: ContextVar[list[str] | None] = ContextVar("allowed_models", default=None)  # None is all

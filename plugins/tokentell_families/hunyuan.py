@@ -60,10 +60,5 @@ class Hunyuan(Family):
         return Hy3Renderer(files, self.quirks)
 
     def options(self, thinking: Thinking) -> Options:
-        return {
-            "reasoning_effort": "no_think"
-            if not thinking.is_on
-            else "low"
-            if thinking.effort == "low"
-            else "high"
-        }
+        effort = "low" if thinking.effort == "low" else "high"
+        return {"reasoning_effort": effort if thinking.is_on else "no_think"}

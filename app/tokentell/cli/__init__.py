@@ -14,7 +14,7 @@ from tokentell.cli.serve import serve
 from tokentell.cli.sizing import fit, split
 from tokentell.cli.usage import usage
 from tokentell.cli.verify import verify
-from tokentell.errors import TokentellError, UnknownKey, UnknownModel
+from tokentell.errors import InvalidField, TokentellError, UnknownKey, UnknownModel
 
 
 class _Commands(click.Group):
@@ -24,6 +24,10 @@ class _Commands(click.Group):
         except UnknownModel as error:
             raise click.ClickException(
                 f"{error} (`tokentell models` lists the ids; a count also takes owner/name or a folder)"
+            ) from None
+        except InvalidField as error:
+            raise click.ClickException(
+                f"{error}\nCheck --format, and that a model is named there or by --model."
             ) from None
         except UnknownKey as error:
             raise click.ClickException(f"{error}; `tokentell keys list` shows them") from None

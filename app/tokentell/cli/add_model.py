@@ -56,8 +56,8 @@ def add(name: str, model_id: str | None) -> None:
     click.echo(printable(f"Added {model_id} to {path}{pin}"))
     for finding in _findings(model, status):
         click.echo(printable(f"  {finding}"))
-    unset = "" if os.environ.get("TOKENTELL_CONFIG") else f" with TOKENTELL_CONFIG={path.resolve()}"
-    click.echo(f"To serve it, start the service again{unset}.")
+    restart = f"start the service again with TOKENTELL_CONFIG={path.resolve()}"
+    click.echo(f"To serve it, {'reload the service' if os.environ.get('TOKENTELL_CONFIG') else restart}.")
 
 
 def _table(model: ServedModel, catalogue: AnyModel, model_id: str) -> Json:

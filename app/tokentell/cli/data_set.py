@@ -52,7 +52,7 @@ def _remarks(report: Report, errors: list[Json]) -> Iterator[str]:
         yield AS_TEXT_NOTE
     if report.answered:
         yield (
-            f"Note: an assistant's message ends {_records(report.answered)}. "
+            f"Note: in {_records(report.answered)}, the last message is an assistant's. "
             "To count conversations as they are trained on, give --finished."
         )
     listed = sorted(errors, key=lambda error: bool(error["input"]))[: 2 * _MOST_LISTED]

@@ -8,7 +8,6 @@ from tokentell.cli.inputs import format_option, input_file, model_option, read_j
 from tokentell.cli.output import json_option, left_out_note, print_json, print_table, printable
 from tokentell.cli.store import open_accounts
 from tokentell.conversation import Json
-from tokentell.errors import InvalidField
 from tokentell.models.by_name import AnyModel
 from tokentell.settings import load_settings
 
@@ -74,12 +73,7 @@ def _answer(body: Json, key: str | None) -> Json:
         accounts = open_accounts()
         inspector.index = BlockIndex(accounts.database, settings.cache_seconds, settings.cache_blocks)
         cache_id = accounts.checker.cache_id(accounts.any_key_id(key))
-    try:
-        return inspector.answer(InspectRequestSchema().read(body), cache_id)
-    except InvalidField as error:
-        raise click.ClickException(
-            f"{error}\nCheck --format, and that a model is named there or by --model."
-        ) from None
+    return inspector.answer(InspectRequestSchema().read(body), cache_id)
 
 
 def _print_inspection(answer: Json) -> None:

@@ -17,7 +17,7 @@ from tokentell.limits import MAX_BODY_BYTES
 Reading = Literal["auto", "text", "request"]
 
 _SUFFIXES = (".jsonl", ".ndjson")
-_REQUESTS_FIELD = re.compile(rb'"(?:role|input|custom_id)":')
+_REQUESTS_FIELD = re.compile(rb'"(?:role|input|custom_id|text)":')
 _LIST_OF_REQUESTS = re.compile(rb'\[\s*\{\s*"(?:messages|custom_id|model)"')
 _LINES_LOOKED_AT = 6
 
@@ -73,9 +73,9 @@ def _records(file: str, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
 
 
 def _is_json_lines(file: str, head: list[bytes]) -> bool:
-    """It is so by its name, or if it begins as JSON and two of its first lines are each a whole request."""
-    has_requests = _start(head).startswith((b"{", b"[")) and sum(map(_looks_like_a_request, head)) >= 2
-    return has_requests or file.lower().endswith(_SUFFIXES)
+    """It is so by its name, or if its first line is a whole request, and one of the next is too."""
+    are_requests = [_looks_like_a_request(line) for line in head if _start([line])]
+    return (any(are_requests[:1]) and any(are_requests[1:])) or file.lower().endswith(_SUFFIXES)
 
 
 def _looks_like_a_request(data: bytes) -> bool:

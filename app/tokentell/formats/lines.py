@@ -9,6 +9,7 @@ from tokentell.formats.request import Request
 
 _FORMATS_BY_URL = {"chat/completions": "chat", "responses": "responses", "messages": "messages"}
 _CONTENT = {"messages", "input", "instructions", "text"}
+_COLUMNS = {"output", "completion", "response", "chosen", "rejected"}
 
 
 def read_line(format_name: str, value: Any, *, finished: bool = False) -> Request:
@@ -24,14 +25,18 @@ def read_line(format_name: str, value: Any, *, finished: bool = False) -> Reques
     return read_request(format_name, body)
 
 
+def _as_a_request(line: dict[str, Any]) -> dict[str, Any]:
+    """Refuse a training set's columns that a request has no place for. A `text` column repeats `messages`."""
+    may_be_a_column = isinstance(line.get("input"), str) and "model" not in line
+    others = line.keys() - {"input", "instructions", "tools"} if may_be_a_column else line.keys() & _COLUMNS
+    if others:
+        raise InvalidRequest(f"`{min(others)}` would go uncounted; name the format to count without it")
+    return line | {"text": None} if line.get("messages") else line
+
+
 def _unwrapped(format_name: str, line: dict[str, Any]) -> tuple[str, Any]:
     if not _CONTENT.isdisjoint(line):
-        others = line.keys() - {"input", "instructions", "tools"}
-        if format_name == AUTO and isinstance(line.get("input"), str) and others and "model" not in line:
-            raise InvalidRequest(
-                f"name the format: as a Responses request (`responses`), `{min(others)}` would go uncounted"
-            )
-        return format_name, line
+        return format_name, _as_a_request(line) if format_name == AUTO else line
     if "params" in line:
         return "messages", line["params"]
     if "body" not in line:

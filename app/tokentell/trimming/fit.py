@@ -91,14 +91,16 @@ def _search(turns: Turns, count: Callable[[int], int], whole: int, budget: int, 
         raise CannotFit(under.tokens, budget)
     # Where the tools alone take 40%, the turns still get some of the rest.
     floor = max(LEAST_USED * budget, under.tokens + (budget - under.tokens) / 4)
-    ranks = _ranks(turns, budget)
+    ranks, least = _ranks(turns, budget), LEAST_USED * budget
     for _ in range(most_tries):
-        may_orphan = under.tokens < LEAST_USED * budget
-        between = [n for n in range(over.cut + 1, under.cut) if may_orphan or not turns.is_orphaning[n]]
-        if under.tokens >= floor or not between:
+        if under.tokens >= floor:
             break
-        slope = (over.tokens - under.tokens) / (gone[under.cut] - gone[over.cut])
-        likely = {n: over.tokens - slope * (gone[n] - gone[over.cut]) for n in between}
+        slope = (over.tokens - under.tokens) / (gone[under.cut] - gone[over.cut] or 1)
+        likely = {n: over.tokens - slope * (gone[n] - gone[over.cut]) for n in range(over.cut + 1, under.cut)}
+        # An answer is left without its question only to reach the least share of the budget.
+        between = [n for n in likely if not turns.is_orphaning[n] or under.tokens < least <= likely[n]]
+        if not between:
+            break
         fitting = [n for n in between if likely[n] <= budget] or between[-1:]
         cut = max([n for n in fitting if likely[n] >= floor] or fitting[:1], key=ranks.__getitem__)
         tried = _Tried(cut, count(cut))

@@ -8,6 +8,7 @@ model knows what the calls are for. With `|` for the cut, and the kept turns in 
 """
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -18,6 +19,7 @@ from tokentell.models.served import ServedModel
 from tokentell.prompts.images import image_tokens_in
 from tokentell.prompts.text import count_texts
 
+_REMINDER = re.compile(r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.DOTALL)
 _FRAMING = 4  # tokens that a template is likely to add to a message
 
 
@@ -32,7 +34,7 @@ class Turns:
         starts = _starts(messages)
         turns = [messages[start:end] for start, end in pairwise([*starts, len(messages)])]
         self._edges = [*(item_index(turn[0].path) for turn in turns), items]
-        self.is_users = [turn[0].role == "user" for turn in turns]
+        self.is_users = [_begins_a_task(messages, start) for start in starts]
         self.weights = _weights(model, turns)
 
         latest_user = list(accumulate((n if is_user else 0 for n, is_user in enumerate(self.is_users)), max))
@@ -45,7 +47,7 @@ class Turns:
         self._staying = _always_kept(turns) | {*loading, *(self._tasks[n] for n in loading)}
         # Whether a cut leaves an answer without the user's message that led to it.
         self.is_orphaning = [
-            task < cut == self._tasks[cut] and task not in self._staying
+            task < cut == self._tasks[cut] and task not in self._staying and turns[cut][0].role != "user"
             for cut, task in enumerate(latest_user)
         ]
 
@@ -82,16 +84,20 @@ def _starts(messages: Sequence[Message]) -> list[int]:
 
 
 def _always_kept(turns: Sequence[Sequence[Message]]) -> set[int]:
-    """The turns with system text, and those with the newest user message.
+    """The turns with system text, and the one with the newest user message."""
+    systems = [n for n, turn in enumerate(turns) if any(message.role == "system" for message in turn)]
+    users = [n for n, turn in enumerate(turns) if any(map(_is_users_own, turn))]
+    return {*systems, *users[-1:]}
 
-    That may be two, since agents add reminders to their results, and those read as a user's message too.
-    """
 
-    def having(role: str) -> list[int]:
-        return [n for n, turn in enumerate(turns) if any(message.role == role for message in turn)]
+def _begins_a_task(messages: Sequence[Message], number: int) -> bool:
+    """A user's message straight after a result, such as a screenshot, only goes on with the loop."""
+    return _is_users_own(messages[number]) and not (number and messages[number - 1].role == "tool")
 
-    begun_by_user = [n for n in having("user") if turns[n][0].role == "user"]
-    return {*having("system"), *having("user")[-1:], *begun_by_user[-1:]}
+
+def _is_users_own(message: Message) -> bool:
+    """Agents also send their reminders as user messages."""
+    return message.role == "user" and not (message.texts and all(map(_REMINDER.fullmatch, message.texts)))
 
 
 def _weights(model: ServedModel, turns: Sequence[Sequence[Message]]) -> list[int]:

@@ -15,7 +15,7 @@ export async function call(path, signal, body) {
   const reply = await response?.json().catch(() => null);
   signal.throwIfAborted();
   if (response?.ok && reply) return reply;
-  throw faultOf(response?.status, reply?.error?.message);
+  throw faultOf(response?.status, reply?.error?.message?.replace(/^Failed to deserialize.*?: /, ""));
 }
 
 // A reply with no message is not the service's own.

@@ -4,6 +4,8 @@ import { isCurl, readCurl } from "./curl.js";
 import { jsonFault } from "./json_fault.js";
 
 const NAMES = { request: "The request", previous: "The request before it" };
+const CONTENT = ["messages", "input", "instructions", "previous_response_id"];
+const CUT_SHORT = "the body ends too early, perhaps at an apostrophe, which the shell needs written as '\\''";
 const FENCE = /^(\s*```\w*\n)(.*)```\s*$/s;
 
 export class JsonFault extends Error {
@@ -27,10 +29,14 @@ export function readBox(box, chosenFormat) {
     body = JSON.parse(json);
   } catch {
     const { position, cause } = jsonFault(json);
-    throw new JsonFault(box, fence.length + placeOf(position, pieces), cause);
+    const isCutShort = isCurl(content) && position === json.length;
+    throw new JsonFault(box, fence.length + placeOf(position, pieces), isCutShort ? CUT_SHORT : cause);
   }
   const model = typeof body?.model === "string" ? body.model : "";
   if (mayBeText && typeof body?.text === "string" && Object.keys(body).length === 1 + Boolean(model)) return { text: body.text, model };
+  if (!Array.isArray(body) && !CONTENT.some((name) => body?.[name] !== undefined)) {
+    throw new Error(`${NAMES[box.id]} has no "messages" or "input". Paste a request's body, or a list of messages.`);
+  }
   return { json, model, format: chosenFormat === "auto" ? format : chosenFormat };
 }
 
