@@ -36,6 +36,7 @@ class SQLite(Database):
         self.path = data_dir / "tokentell.db"
         self.name = str(self.path)
         self._writer = threading.Lock()  # SQLite's own wait is a poll, so only processes meet there
+        self._writing: Connection | None = None  # kept, since taking it from the pool would be a third more
         url = URL.create("sqlite", database=self.name)
         super().__init__(create_engine(url, connect_args={"timeout": LOCK_SECONDS}, **_POOL))
 
@@ -46,12 +47,26 @@ class SQLite(Database):
     @contextmanager
     def _transaction(self, subject: str, durable: bool) -> Iterator[Transaction]:
         arrived = time.monotonic()
-        with self._writer, self._unless_locked_since(arrived), self._engine.begin() as connection:
-            # Through the driver itself, these statements take a tenth of the time.
-            driver = cast(sqlite3.Connection, connection.connection.driver_connection)
-            driver.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            driver.execute("BEGIN IMMEDIATE")
-            yield Transaction(connection, self.now(connection))
+        with self._writer, self._unless_locked_since(arrived):
+            connection, self._writing = self._writing or self._engine.connect(), None
+            try:
+                with connection.begin():
+                    # Through the driver itself, these statements take a tenth of the time.
+                    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+                    driver.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    driver.execute("BEGIN IMMEDIATE")
+                    yield Transaction(connection, self.now(connection))
+            except BaseException:
+                connection.close()  # the pool rolls back what a failed commit has left open
+                raise
+            self._writing = connection
+
+    def close(self) -> None:
+        with self._writer:
+            if self._writing:
+                self._writing.close()
+            self._writing = None
+        super().close()
 
     def now(self, connection: Connection) -> datetime:
         return datetime.now(UTC).replace(tzinfo=None)
