@@ -24,9 +24,17 @@ from support import (
     result,
     say,
 )
+from tokentell import Settings
+from tokentell.models.catalogue import Catalogue
 
 COUNTS = {"chat": "tokenize", "messages": "messages/count_tokens", "responses": "responses/input_tokens"}
 BUDGET = 40_000
+
+
+@pytest.fixture(scope="module")
+def catalogue(models_dir):
+    """On a tokenizer that other tests' keys have used, each count would be held to a slow pace."""
+    return Catalogue(Settings(models_dir=models_dir))
 
 
 @pytest.fixture
@@ -146,6 +154,15 @@ def test_what_cannot_fit_says_what_it_needs(client):
         "cannot fit in 5"
         in fit(client, {"model": DEEPSEEK, "input": "Hi"}, 5, "responses").json["error"]["message"]
     )
+
+
+def test_a_task_is_spared_only_while_it_fits(client):
+    newest = say("user", " jar" * 300)
+    messages = [say("user", " jar" * 50), calling(call("a")), result("a"), newest]
+    least = count(client, {"model": DEEPSEEK, "messages": [newest]})
+    assert fit(client, {"model": DEEPSEEK, "messages": messages}, least).json["request"]["messages"] == [
+        newest
+    ]
 
 
 def test_a_loop_keeps_the_task_that_began_it(client):

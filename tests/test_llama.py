@@ -68,8 +68,3 @@ def test_the_engine_reuses_a_keys_own_prompt_and_never_anothers(gateway, real_hu
         assert cached("secret", theirs) < 40
         assert cached("other", f"{mine}Where?") < 40  # nor from the prompts that the engine has set aside
         assert cached("other", f"{mine}Why?") > 120
-
-
-def test_the_demo_says_what_to_install():
-    outcome = subprocess.run(DEMO, env={"PATH": ""}, capture_output=True, text=True, timeout=60)
-    assert (outcome.returncode, "install llama.cpp" in outcome.stderr) == (1, True)

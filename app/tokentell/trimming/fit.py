@@ -85,7 +85,7 @@ def fit(preparer: Preparer, asked: FitRequest) -> Fitted:
 
 def _search(turns: Turns, count: Callable[[int], int], whole: int, budget: int, most_tries: int) -> _Tried:
     """Narrow in on a cut, between one that is known to be too long and one that is known to fit."""
-    last, gone = len(turns) - 1, turns.dropped_weights()
+    last, gone = len(turns), turns.dropped_weights()
     over, under = _Tried(0, whole), _Tried(last, count(last) if gone[last] else whole)
     if under.tokens > budget:
         raise CannotFit(under.tokens, budget)

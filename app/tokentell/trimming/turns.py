@@ -24,7 +24,10 @@ _FRAMING = 4  # tokens that a template is likely to add to a message
 
 
 class Turns:
-    """The turns of one request. A cut is the number of the first turn that it leaves."""
+    """The turns of one request. A cut is the number of the first turn that it leaves.
+
+    The last cut is one past the last turn. It spares nothing, and leaves only what always stays.
+    """
 
     def __init__(self, model: ServedModel, request: Request, items: int, longest_task: int) -> None:
         """A user's message of more than `longest_task` tokens is not spared for its loop."""
@@ -44,7 +47,8 @@ class Turns:
         ]
         loaded = {item_index(path) for path in request.builder.first_mentions}
         loading = [n for n in range(len(turns)) if not loaded.isdisjoint(self._items(n))]
-        self._staying = _always_kept(turns) | {*loading, *(self._tasks[n] for n in loading)}
+        self._always = _always_kept(turns) | set(loading)
+        self._staying = self._always | {self._tasks[n] for n in loading}
         # Whether a cut leaves an answer without the user's message that led to it.
         self.is_orphaning = [
             task < cut == self._tasks[cut] and task not in self._staying and turns[cut][0].role != "user"
@@ -56,14 +60,15 @@ class Turns:
 
     def dropped(self, cut: int) -> list[int]:
         """The indices of the items that a cut drops."""
-        gone = (n for n in range(cut) if n not in self._staying and n != self._tasks[cut])
-        return [index for n in gone for index in self._items(n)]
+        kept = self._always if cut == len(self) else self._staying | {self._tasks[cut]}
+        return [index for n in range(cut) if n not in kept for index in self._items(n)]
 
     def dropped_weights(self) -> list[int]:
         """For each cut, the weight of the turns that it drops."""
         weights = [0 if n in self._staying else weight for n, weight in enumerate(self.weights)]
         before = list(accumulate(weights, initial=0))
-        return [before[cut] - (weights[task] if task < cut else 0) for cut, task in enumerate(self._tasks)]
+        sparing = (before[cut] - (weights[task] if task < cut else 0) for cut, task in enumerate(self._tasks))
+        return [*sparing, sum(self.weights) - sum(self.weights[n] for n in self._always)]
 
     def _items(self, turn: int) -> range:
         return range(*self._edges[turn : turn + 2])
@@ -84,10 +89,10 @@ def _starts(messages: Sequence[Message]) -> list[int]:
 
 
 def _always_kept(turns: Sequence[Sequence[Message]]) -> set[int]:
-    """The turns with system text, and the one with the newest user message."""
+    """The turns with system text, the one with the newest user message, and the last."""
     systems = [n for n, turn in enumerate(turns) if any(message.role == "system" for message in turn)]
     users = [n for n, turn in enumerate(turns) if any(map(_is_users_own, turn))]
-    return {*systems, *users[-1:]}
+    return {*systems, *users[-1:], len(turns) - 1}
 
 
 def _begins_a_task(messages: Sequence[Message], number: int) -> bool:
