@@ -193,6 +193,7 @@ def test_a_conversation_as_it_is_trained_on(service, vllm):
     ):
         messages = [*start["messages"], say("assistant", "Seven.", **thought)]
         chat = start | {"messages": messages, "add_generation_prompt": False}
+        chat |= {"tools": TOOLS[:1]} if "tools" in chat else {}  # the service would fill the bare one in
         theirs = events(httpx2.post(f"{vllm.url}/chat/completions", json=chat | asking, trust_env=False))
         assert service.tokens(chat, vllm.model.id) == theirs[-1]["usage"]["prompt_tokens"], chat
 
