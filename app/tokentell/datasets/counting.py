@@ -108,4 +108,4 @@ def decoded(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InvalidRequest(f"it is not UTF-8 text, at byte {error.start}; convert it") from None
+        raise InvalidRequest(f"it is binary, or not UTF-8 text, at byte {error.start}") from None

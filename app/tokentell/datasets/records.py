@@ -61,7 +61,7 @@ def _records(file: str, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
     head = list(islice(lines, _LINES_LOOKED_AT))
     is_lines = reading != "text" and _is_json_lines(file, head)
     if (is_lines or reading == "auto") and head and b"\0" in head[0][:1024]:
-        yield Record(file, error="it is binary, or not UTF-8 text; convert it")
+        yield Record(file, error="it is binary, or not UTF-8 text")
     elif (is_lines or reading == "request") and _LIST_OF_REQUESTS.match(_start(head)):
         yield Record(file, error="it is one JSON list, and not JSON Lines; `jq -c '.[]'` converts it")
     elif is_lines:
