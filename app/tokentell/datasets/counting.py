@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from tokentell.datasets.records import Record
+from tokentell.datasets.records import NOT_TEXT, Record
 from tokentell.errors import InvalidRequest, ModelUnavailable, UnknownModel
 from tokentell.models.catalogue import Catalogue
 from tokentell.models.served import ServedModel
@@ -108,4 +108,4 @@ def decoded(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InvalidRequest(f"it is binary, or not UTF-8 text, at byte {error.start}") from None
+        raise InvalidRequest(f"{NOT_TEXT}, at byte {error.start}") from None

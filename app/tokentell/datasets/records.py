@@ -16,6 +16,8 @@ from tokentell.limits import MAX_BODY_BYTES
 # What a file that is not JSON Lines is read as. With "text", no file is taken for JSON Lines.
 Reading = Literal["auto", "text", "request"]
 
+NOT_TEXT = "it is binary, or not UTF-8 text"
+
 _SUFFIXES = (".jsonl", ".ndjson")
 _REQUESTS_FIELD = re.compile(rb'"(?:role|input|custom_id|text)":')
 _LIST_OF_REQUESTS = re.compile(rb'\[\s*\{\s*"(?:messages|custom_id|model)"')
@@ -61,7 +63,7 @@ def _records(file: str, stream: BinaryIO, reading: Reading) -> Iterator[Record]:
     head = list(islice(lines, _LINES_LOOKED_AT))
     is_lines = reading != "text" and _is_json_lines(file, head)
     if (is_lines or reading == "auto") and head and b"\0" in head[0][:1024]:
-        yield Record(file, error="it is binary, or not UTF-8 text")
+        yield Record(file, error=NOT_TEXT)
     elif (is_lines or reading == "request") and _LIST_OF_REQUESTS.match(_start(head)):
         yield Record(file, error="it is one JSON list, and not JSON Lines; `jq -c '.[]'` converts it")
     elif is_lines:
